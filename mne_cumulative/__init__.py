@@ -1,0 +1,1 @@
+"""Cumulative zero-shot decoding and RSA for MNE-Python."""
