@@ -1,0 +1,136 @@
+"""Target spaces fitted on training concepts: z-score, PCA, mean of exemplars."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from .._scaling import centre
+
+_BLOCK_BYTES = 2e6
+_CACHE_BYTES = 200e6
+
+
+@dataclass
+class ConceptTargets:
+    """Fits, and remembers, the target space of each set of training concepts.
+
+    ``vectors[rows]`` are the concepts' exemplars, ``counts`` in a row for each.
+    """
+
+    vectors: np.ndarray
+    rows: np.ndarray
+    counts: np.ndarray
+    n_components: int | Literal["all"] | None
+    _cache: dict[tuple[bytes, bool], np.ndarray] = field(default_factory=dict)
+
+    def n_dimensions(self, axes: bool) -> int:
+        """Return the most columns that `fit` can give."""
+        most = self.vectors.shape[1]
+        if self.n_components is not None:
+            asked = len(self.rows) if self.n_components == "all" else self.n_components
+            most = min(most, asked)
+        return most if axes else min(most, len(self.counts))
+
+    def fit(self, train: np.ndarray, axes: bool = True) -> np.ndarray:
+        """Return all concepts' coordinates in the space of those marked in ``train``.
+
+        Without ``axes`` the space may be rotated, which keeps distances and angles
+        and needs no more dimensions than there are concepts.
+        """
+        key = (train.tobytes(), axes)
+        if (coordinates := self._cache.get(key)) is None:
+            coordinates = self._fit(train, axes)
+            coordinates.flags.writeable = False
+            if (len(self._cache) + 1) * coordinates.nbytes <= _CACHE_BYTES:
+                self._cache[key] = coordinates
+        return coordinates
+
+    def _fit(self, train: np.ndarray, axes: bool) -> np.ndarray:
+        scaled = ScaledRows(self.vectors, self.rows, np.repeat(train, self.counts))
+        if self.n_components is not None:
+            coordinates = self._average(scaled.fit_pca(self.n_components)[0])
+            blocks = iter([coordinates])
+            n_columns = coordinates.shape[1]
+        else:
+            blocks = (self._average(block[scaled.back]) for block in scaled.blocks())
+            n_columns = self.vectors.shape[1]
+        if axes or n_columns <= len(train):
+            return np.hstack(list(blocks))
+        gram = np.zeros((len(train), len(train)))
+        for block in blocks:
+            gram += block @ block.T
+        return _square_root(gram)
+
+    def _average(self, exemplars: np.ndarray) -> np.ndarray:
+        return average_runs(exemplars, self.counts)
+
+
+def average_runs(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Average consecutive runs of rows, of the lengths ``counts``."""
+    if len(values) == len(counts):
+        return values
+    starts = np.cumsum(counts) - counts
+    sums = np.add.reduceat(values, starts, dtype=np.float64)
+    return sums / counts.reshape(-1, *[1] * (values.ndim - 1))
+
+
+def _square_root(gram: np.ndarray) -> np.ndarray:
+    """Return coordinates whose inner products are ``gram``."""
+    factor, pivots, rank, _ = dpstrf(gram, lower=True)
+    return np.tril(factor)[np.argsort(pivots), : max(rank, 1)]
+
+
+class ScaledRows:
+    """``vectors[rows]``, z-scored on the rows marked in ``train``."""
+
+    def __init__(self, vectors: np.ndarray, rows: np.ndarray, train: np.ndarray):
+        order = np.argsort(~train, kind="stable")
+        self.vectors = vectors
+        self.rows = rows[order]
+        self.back = np.argsort(order)
+        self.n_train = int(train.sum())
+
+    def blocks(self, n_columns: int | None = None) -> Iterator[np.ndarray]:
+        """Yield a few columns at a time, with the training rows first."""
+        step = n_columns or max(256, int(_BLOCK_BYTES / (8 * len(self.rows))))
+        for start in range(0, self.vectors.shape[1], step):
+            block = self.vectors[self.rows, start : start + step]
+            block = block.astype(np.float64, copy=False)
+            _, scale = centre(block, self.n_train)
+            # As in StandardScaler, a constant dimension is centred but not scaled.
+            scale[scale == 0] = 1
+            block *= scale
+            yield block
+
+    def fit_pca(
+        self, n_components: int | Literal["all"]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return all rows' principal components, and each one's sum of squares."""
+        n_train, n_columns = self.n_train, self.vectors.shape[1]
+        wide = n_columns >= n_train
+        if wide:
+            products = np.zeros((len(self.rows), len(self.rows)))
+            for block in self.blocks():
+                products += block @ block.T
+            projection = products[:, :n_train]
+            power, directions = np.linalg.eigh(projection[:n_train])
+        else:
+            (projection,) = self.blocks(n_columns)
+            train = projection[:n_train]
+            power, directions = np.linalg.eigh(train.T @ train)
+        rank = np.count_nonzero(power > power[-1] * len(power) * np.finfo(float).eps)
+        if not rank or (n_components != "all" and n_components > n_train):
+            raise ValueError(
+                f"n_components={n_components!r} is more than the {rank} components of "
+                f'the {n_train} training rows of the features. Use fewer, or "all".'
+            )
+        kept = rank if n_components == "all" else min(rank, n_components)
+        power, directions = power[::-1][:kept], directions[:, ::-1][:, :kept]
+        scores = projection @ (directions / np.sqrt(power) if wide else directions)
+        # An eigenvector's sign is arbitrary; fix it, for repeatable patterns.
+        extreme = np.abs(scores[:n_train]).argmax(axis=0)
+        scores *= np.sign(scores[extreme, np.arange(kept)])
+        return scores[self.back], power

@@ -1,0 +1,23 @@
+"""From Epochs, Evoked or source estimates to concepts, bins and windows."""
+
+from .bins import Bins, check_windows, count_bins, make_bins, window_index
+from .concepts import ConceptData, gather_concepts
+from .epochs import average_concepts, bin_epochs
+from .labels import as_labels, label_key, list_labels, match_labels, unique_labels
+
+__all__ = [
+    "Bins",
+    "ConceptData",
+    "as_labels",
+    "average_concepts",
+    "bin_epochs",
+    "check_windows",
+    "count_bins",
+    "gather_concepts",
+    "label_key",
+    "list_labels",
+    "make_bins",
+    "match_labels",
+    "unique_labels",
+    "window_index",
+]

@@ -1,0 +1,53 @@
+"""What all figures share."""
+
+from typing import Any
+
+import numpy as np
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+WINDOW_COLORS = {
+    "sliding": "#E69F00",
+    "cumulative": "#0072B2",
+    "average": "#009E73",
+    "generalizing": "#CC79A7",
+}
+
+
+def plain(text: object) -> str:
+    """Keep matplotlib from reading users' text as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def make_axes(
+    axes: Any,
+    n_rows: int = 1,
+    n_cols: int = 1,
+    size: tuple[float, float] = (5.5, 3.6),
+    **kwargs: Any,
+) -> tuple[Any, np.ndarray]:
+    """Return a figure and its (n_rows, n_cols) axes; ``size`` is one panel's."""
+    if axes is None:
+        import matplotlib.pyplot as plt
+
+        return plt.subplots(
+            n_rows,
+            n_cols,
+            figsize=(size[0] * n_cols, size[1] * n_rows),
+            layout="constrained",
+            squeeze=False,
+            **kwargs,
+        )
+    axes = np.array(axes, dtype=object)
+    if axes.size != n_rows * n_cols:
+        raise ValueError(f"axes must hold {n_rows * n_cols} axes, got {axes.size}.")
+    return axes.flat[0].figure, axes.reshape(n_rows, n_cols)
+
+
+def finish(fig: Any, show: bool) -> Any:
+    """Show the figure, where the backend can, and return it."""
+    if show and fig.canvas.manager is not None:
+        import matplotlib.pyplot as plt
+
+        if plt.get_backend().lower() not in ("agg", "pdf", "svg", "ps"):
+            plt.show()
+    return fig
