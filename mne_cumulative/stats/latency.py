@@ -1,0 +1,218 @@
+"""Latencies: plateaus, generalization onsets and significant time ranges."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from .pvalues import ROUNDING
+
+_BOOTSTRAP_BATCH = 2**20  # values drawn at a time
+
+
+def find_plateau(
+    distances: ArrayLike,
+    times: ArrayLike,
+    *,
+    threshold: float = 0.05,
+    no_gain: str = "nan",
+) -> np.ndarray:
+    """Find when each curve has made nearly all of its improvement.
+
+    A window's gain is the first window's distance minus its own. The plateau is the
+    first window whose gain reaches ``1 - threshold`` of the curve's largest gain.
+
+    Parameters
+    ----------
+    distances : array-like, shape (..., n_times)
+        The curves; lower is better. Negate scores for which higher is better.
+    times : array-like, shape (n_times,)
+        The time of each window.
+    threshold : float
+        The share of the largest gain that may still be missing.
+    no_gain : "nan" | "first"
+        What a curve that never improves gives: NaN, or the first window's time.
+
+    Returns
+    -------
+    plateaus : ndarray, shape (...)
+        In the units of ``times``; a float for one curve. A curve that holds NaN or
+        inf gives NaN.
+
+    Notes
+    -----
+    Pure noise also has a plateau. Interpret it only where decoding beats chance.
+    """
+    distances = np.asarray(distances, dtype=float)
+    times = _check_times(times, distances.shape, 1, "distances")
+    if not 0 <= threshold < 1:
+        raise ValueError(f"threshold must be at least 0 and below 1, got {threshold}.")
+    if no_gain not in ("nan", "first"):
+        raise ValueError(f"no_gain must be 'nan' or 'first', got {no_gain!r}.")
+
+    finite = np.isfinite(distances).all(axis=-1)
+    distances = np.where(finite[..., None], distances, 0)
+    gain = distances[..., :1] - distances
+    largest = gain.max(axis=-1)
+    tolerance = ROUNDING * abs(distances).max(axis=-1)
+    reached = gain >= ((1 - threshold) * largest - tolerance)[..., None]
+    defined = finite if no_gain == "first" else largest > tolerance
+    return np.where(defined, times[reached.argmax(axis=-1)], np.nan)[()]
+
+
+def generalization_onset(
+    significant: ArrayLike, times: ArrayLike, *, min_run: int = 3
+) -> np.ndarray:
+    """Find when decoders start to generalize to the neighbouring window.
+
+    The onset is the first window ``t`` from which (train ``t``, test ``t + 1``) and
+    (train ``t + 1``, test ``t``) are both significant for ``min_run`` successive
+    ``t``.
+
+    Parameters
+    ----------
+    significant : array-like of bool, shape (..., n_times, n_times)
+        The significant cells of one or more generalization matrices.
+    times : array-like, shape (n_times,)
+        The time of each window.
+    min_run : int
+        How many successive windows must generalize.
+
+    Returns
+    -------
+    onset : ndarray, shape (...)
+        In the units of ``times``; a float for one matrix. NaN where there is none.
+    """
+    significant = _check_significant(significant)
+    times = _check_times(times, significant.shape, 2, "significant")
+    if not isinstance(min_run, int | np.integer) or min_run < 1:
+        raise ValueError(f"min_run must be a positive integer, got {min_run!r}.")
+    if min_run >= len(times):
+        return np.full(significant.shape[:-2], np.nan)[()]
+    both = significant.diagonal(1, -2, -1) & significant.diagonal(-1, -2, -1)
+    starts = sliding_window_view(both, min_run, axis=-1).all(axis=-1)
+    return np.where(starts.any(axis=-1), times[starts.argmax(axis=-1)], np.nan)[()]
+
+
+def significant_ranges(
+    significant: ArrayLike, times: ArrayLike
+) -> list[tuple[float, float]]:
+    """List the runs of significant windows.
+
+    Parameters
+    ----------
+    significant : array-like of bool, shape (n_times,)
+        Whether each window is significant.
+    times : array-like, shape (n_times,)
+        The time of each window.
+
+    Returns
+    -------
+    ranges : list of tuple
+        The times of the first and the last window of each run.
+    """
+    significant = _check_significant(significant)
+    if significant.ndim != 1:
+        raise ValueError(f"significant must be 1-D, got shape {significant.shape}.")
+    times = _check_times(times, significant.shape, 1, "significant")
+    edges = np.flatnonzero(np.diff(significant, prepend=False, append=False))
+    firsts, lasts = times[edges[::2]], times[edges[1::2] - 1]
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
+
+
+def format_ranges(ranges: Iterable[tuple[float, float]]) -> str:
+    """Write time ranges as in ``"140-760 ms, 800 ms"``.
+
+    Parameters
+    ----------
+    ranges : list of tuple
+        The first and last time of each range, in seconds.
+
+    Returns
+    -------
+    text : str
+        The ranges in milliseconds, or ``"none"``.
+    """
+    texts = []
+    for first, last in ranges:
+        # Adding zero turns -0 into 0.
+        start, end = (f"{round(1000 * time, 1) + 0:g}" for time in (first, last))
+        dash = " to " if start.startswith("-") else "-"
+        texts.append(f"{start} ms" if start == end else f"{start}{dash}{end} ms")
+    return ", ".join(texts) or "none"
+
+
+def bootstrap_mean(
+    values: ArrayLike,
+    *,
+    n_resamples: int = 10000,
+    confidence: float = 0.95,
+    rng: int | np.random.Generator | None = 0,
+) -> tuple[float, float, float]:
+    """Compute a mean and its percentile bootstrap interval, ignoring NaN.
+
+    Parameters
+    ----------
+    values : array-like, shape (n_values,)
+        The values, such as each concept's plateau. Their order does not matter.
+    n_resamples : int
+        The number of bootstrap samples.
+    confidence : float
+        The interval's coverage.
+    rng : int | numpy.random.Generator | None
+        The seed or generator.
+
+    Returns
+    -------
+    mean : float
+        The mean; NaN without values.
+    low, high : float
+        The interval; NaN with fewer than two values.
+    """
+    values = np.asarray(values, dtype=float)
+    if values.ndim != 1:
+        raise ValueError(f"values must be 1-D, got shape {values.shape}.")
+    if np.isinf(values).any():
+        raise ValueError("values must not hold inf.")
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be between 0 and 1, got {confidence}.")
+    if n_resamples < 1:
+        raise ValueError(f"n_resamples must be at least 1, got {n_resamples}.")
+    values = np.sort(values[~np.isnan(values)])
+    n_values = len(values)
+    if n_values < 2:
+        return float(values[0]) if n_values else np.nan, np.nan, np.nan
+
+    generator = np.random.default_rng(rng)
+    means = np.empty(n_resamples)
+    n_batches = -(-n_resamples * n_values // _BOOTSTRAP_BATCH)
+    for batch in np.array_split(means, n_batches):
+        generator.choice(values, (len(batch), n_values)).mean(axis=1, out=batch)
+    low, high = np.quantile(means, [(1 - confidence) / 2, (1 + confidence) / 2])
+    return float(values.mean()), float(low), float(high)
+
+
+def _check_significant(significant: ArrayLike) -> np.ndarray:
+    significant = np.asarray(significant)
+    if significant.dtype != bool and not np.isin(significant, (0, 1)).all():
+        raise ValueError(
+            "significant must be True or False in each cell. For p-values, pass "
+            "a comparison such as pvalues < 0.05."
+        )
+    return significant.astype(bool, copy=False)
+
+
+def _check_times(
+    times: ArrayLike, shape: tuple[int, ...], n_axes: int, name: str
+) -> np.ndarray:
+    """Check that times describe the last ``n_axes`` axes of an array."""
+    times = np.asarray(times, dtype=float)
+    if times.ndim != 1 or not times.size or not (np.diff(times) > 0).all():
+        raise ValueError("times must be a 1-D array of one or more increasing values.")
+    if shape[-n_axes:] != times.shape * n_axes:
+        raise ValueError(
+            f"With {len(times)} times, the shape of {name} must end in "
+            f"{times.shape * n_axes}, got {shape}."
+        )
+    return times
