@@ -10,20 +10,20 @@ from . import head
 from .stages import END, N_FACTORS, PATCH_RADIUS, RISE, STAGES, Stage, arrival_times
 
 _NOISE_LEVEL = {"grad": 4e-12, "mag": 1.5e-13}  # T/m and T, in a single trial
-_SENSOR_NOISE_SHARE = 0.3  # of the noise's variance; the rest comes from the cortex
+_SENSOR_NOISE_SHARE = 0.5  # of the noise's variance; the rest comes from the cortex
 _NOISE_MEMORY = 0.02  # s, the time constant of the noise's autocorrelation
 
-_AMPLITUDE = 0.1  # of one factor at its peak, as a root mean square over sensors
+_AMPLITUDE = 0.28  # of one factor at its peak, as a root mean square over sensors
 _EVOKED_AMPLITUDE = 0.8  # of the response that all concepts share, likewise
 _N_FIELDS = 24  # field patterns that a patch can produce
 _OWN_SHARE = 0.3  # of a pattern's variance that is the participant's own
 _LATENCY_SPREAD = 0.12  # participants are up to this fraction faster or slower
 _GAIN_SPREAD = 0.2  # standard deviation of the log of participants' gains
 
-_DECAY = 0.08  # s, from a factor's peak to the level at which it lingers
-_LINGERING = 0.35  # that level, relative to the peak
-_FADE_START = 0.45  # s
-_HELD = 0.45  # the level under maintenance
+_DECAY = 0.04  # s, from a factor's peak to the level at which it lingers
+_LINGERING = 0.15  # that level, relative to the peak
+_FADE_START = 0.55  # s
+_HELD = 0.08  # the level under maintenance
 _SETTLING = 0.24  # s, when patterns stop changing from one moment to the next
 _FAST_STATE, _SLOW_STATE = 0.016, 0.09  # s, a pattern's lifetime before and after
 _N_STATES = int(_SETTLING / _FAST_STATE + (END - _SETTLING) / _SLOW_STATE) + 2
@@ -93,12 +93,13 @@ def draw_responses(
     evoked = np.zeros((len(model.scale), len(times)))
     responses = []
     for name, stage in STAGES.items():
-        field = gain * model.fields[name]
+        field = model.fields[name]
         evoked += np.outer(field @ draw_patterns(_N_FIELDS), _wave(own_times, stage))
-        patterns = draw_patterns(N_FACTORS, _N_FIELDS, _N_STATES) @ states
-        envelopes = _envelopes(own_times, stage, scenario)
-        responses.append(field @ (patterns * envelopes[:, None]))
-    return _EVOKED_AMPLITUDE * evoked, _AMPLITUDE * np.concatenate(responses)
+        patterns = field @ (draw_patterns(N_FACTORS, _N_FIELDS, _N_STATES) @ states)
+        # Equally strong patterns leave the timing to the envelopes alone.
+        patterns /= np.sqrt(np.mean(patterns**2, axis=1, keepdims=True))
+        responses.append(patterns * _envelopes(own_times, stage, scenario)[:, None])
+    return gain * _EVOKED_AMPLITUDE * evoked, gain * _AMPLITUDE * np.vstack(responses)
 
 
 def draw_noise(

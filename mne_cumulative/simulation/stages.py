@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 SCENARIOS = ("accumulation", "maintenance", "none")
-N_FACTORS = 8  # independent pieces of information in each feature space
+N_FACTORS = 5  # independent pieces of information in each feature space
 PATCH_RADIUS = 0.018  # m
-RISE = 0.03  # s, from a factor's arrival to its full strength
+RISE = 0.06  # s, from a factor's arrival to its full strength
 END = 0.85  # s, when all information has faded
 
 
@@ -21,16 +21,17 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "V1": Stage((0.010, -0.094, 0.002), 0.05, 0.26, 0.05),
-    "V2": Stage((0.022, -0.088, 0.020), 0.06, 0.31, 0.10),
-    "V4": Stage((0.032, -0.080, -0.012), 0.07, 0.36, 0.15),
-    "IT": Stage((0.046, -0.058, -0.014), 0.08, 0.42, 0.25),
-    "semantic": Stage((0.044, -0.072, 0.012), 0.10, 0.44, 0.35),
+    "V1": Stage((0.010, -0.094, 0.002), 0.05, 0.33, 0.05),
+    "V2": Stage((0.022, -0.088, 0.020), 0.06, 0.35, 0.10),
+    "V4": Stage((0.032, -0.080, -0.012), 0.07, 0.37, 0.15),
+    "IT": Stage((0.046, -0.058, -0.014), 0.08, 0.40, 0.3),
+    "semantic": Stage((0.046, -0.068, 0.018), 0.09, 0.41, 0.4),
 }
 
 
 def arrival_times(stage: Stage, scenario: str) -> np.ndarray:
     """Give the time at which each of a stage's factors arrives (NaN: never)."""
     if scenario == "accumulation":
-        return np.linspace(stage.onset, stage.complete - RISE, N_FACTORS)
+        # Most arrive early, so that decoding improves steeply and then levels off.
+        return np.geomspace(stage.onset, stage.complete - RISE, N_FACTORS)
     return np.full(N_FACTORS, stage.onset if scenario == "maintenance" else np.nan)

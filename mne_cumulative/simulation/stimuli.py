@@ -42,13 +42,18 @@ def draw_factors(
 ) -> dict[str, np.ndarray]:
     """Draw each stage's factors, shape (n_concepts, N_FACTORS), of variance one."""
     names, members = np.unique(list(categories.values()), return_inverse=True)
-    own = rng.standard_normal((len(members), N_FACTORS))
-    factors = {}
-    for name, stage in STAGES.items():
-        own = _blend(own, rng.standard_normal(own.shape), _INHERITED**2)
-        prototypes = rng.standard_normal((len(names), N_FACTORS))
-        values = _blend(prototypes[members], own, stage.category_share)
-        factors[name] = (values - values.mean(axis=0)) / values.std(axis=0)
+    shares = np.repeat([stage.category_share for stage in STAGES.values()], N_FACTORS)
+    prototypes = rng.standard_normal((len(names), len(shares)))
+    own = rng.standard_normal((len(members), len(shares)))
+    values = _blend(prototypes[members], own, shares)
+    # Remove chance correlations, through which one stage would give another away.
+    left, _, right = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+    rank = len(members) - 1
+    blocks = np.split(left[:, :rank] @ right[:rank], len(STAGES), axis=1)
+    factors, values = {}, blocks[0]
+    for name, block in zip(STAGES, blocks, strict=True):
+        values = _blend(values, block, _INHERITED**2)
+        factors[name] = values / values.std(axis=0)
     return factors
 
 
@@ -77,6 +82,8 @@ def draw_features(
     return features
 
 
-def _blend(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+def _blend(
+    first: np.ndarray, second: np.ndarray, share: float | np.ndarray
+) -> np.ndarray:
     """Mix two sources of variance one, the first giving ``share`` of the variance."""
     return np.sqrt(share) * first + np.sqrt(1 - share) * second
