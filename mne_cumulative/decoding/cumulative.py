@@ -134,7 +134,7 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
             The fitted estimator.
         """
         # If this fit fails, old models must not be used with its channels and times.
-        vars(self).pop("estimators_", None)
+        self.__dict__.pop("estimators_", None)
         if not isinstance(self.step, int | np.integer) or self.step < 1:
             raise ValueError(f"step must be a positive integer, got {self.step!r}.")
         if self.scoring is not None:

@@ -7,14 +7,17 @@ from .latency import (
     generalization_onset,
     significant_ranges,
 )
+from .mixed import PlateauModel, fit_plateau_model
 from .pvalues import CORRECTIONS, correct_pvalues, fdr_correct, permutation_pvalues
 
 __all__ = [
     "CORRECTIONS",
+    "PlateauModel",
     "bootstrap_mean",
     "correct_pvalues",
     "fdr_correct",
     "find_plateau",
+    "fit_plateau_model",
     "format_ranges",
     "generalization_onset",
     "permutation_pvalues",

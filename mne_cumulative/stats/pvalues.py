@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage, stats
 
 # Values that differ by less than this, relative to their size, are equal.
 ROUNDING = 1e-12
@@ -68,8 +69,8 @@ def correct_pvalues(
 
     Notes
     -----
-    The null distribution of a regularised decoder is skewed, and differs from window
-    to window by orders of magnitude. Each cell is therefore standardised over its
+    The null distribution of a regularised decoder is skewed, and its width can vary
+    over time by orders of magnitude. Each cell is therefore standardised over its
     observed and permuted values together, which keeps the tests exact, and in two
     ways: the rank makes all cells equally sensitive, and the z-score tells a large
     effect from one that is only just the best. ``"max"`` orders values by rank, then
@@ -116,11 +117,9 @@ def fdr_correct(pvalues: ArrayLike) -> np.ndarray:
     corrected : ndarray, shape (...)
         Adjusted p-values, with NaN left in place.
     """
-    from scipy.stats import false_discovery_control
-
     corrected = np.array(pvalues, dtype=float)
     tested = ~np.isnan(corrected)
-    corrected[tested] = false_discovery_control(corrected[tested])
+    corrected[tested] = stats.false_discovery_control(corrected[tested])
     return corrected
 
 
@@ -141,7 +140,7 @@ def _pool(
     values = np.empty((observed.size, 1 + len(null)))
     values[:, 0] = observed.ravel()
     values[:, 1:] = null.reshape(len(null), -1).T
-    tested = np.isfinite(values).all(axis=1)
+    tested = np.asarray(np.isfinite(values).all(axis=1))
     values[~tested] = 0  # without spread, a cell cannot affect the others
     return values, tested.reshape(observed.shape)
 
@@ -181,8 +180,6 @@ def _cluster_masses(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Returns the mass of each observed cell's cluster, flat, and the largest mass in
     the observed data and in each permutation.
     """
-    from scipy import ndimage
-
     # One call labels all permutations: nothing is connected along their axis.
     structure = np.zeros((3,) * mass.ndim, dtype=bool)
     structure[..., 1] = True
@@ -191,5 +188,5 @@ def _cluster_masses(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if inside.any():
             labels = ndimage.label(inside, structure)[0][inside]
             summed[inside] = abs(np.bincount(labels, mass[inside]))[labels]
-    summed = summed.reshape(-1, mass.shape[-1])
-    return summed[:, 0], summed.max(axis=0)
+    cells = summed.reshape(-1, mass.shape[-1])
+    return cells[:, 0], cells.max(axis=0)
