@@ -1,0 +1,172 @@
+"""The paper's visual feature spaces, from CORnet-S."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any, Literal
+
+import mne
+from mne.utils import logger
+
+from .._files import PathLike
+from ..inputs import list_labels
+from ._extras import import_extra
+from .images import list_images
+from .networks import check_passes, network_features
+from .space import FeatureSpace
+
+WEIGHTS_URL = "https://s3.amazonaws.com/cornet-models/cornet_s-1d3f7974.pth"
+WEIGHTS_SHA256_PREFIX = "1d3f7974"
+
+
+@mne.verbose
+def cornet_features(
+    images: Any,
+    concepts: Any = None,
+    *,
+    weights: PathLike | None = None,
+    layers: str | Iterable[str] = ("V1", "V2", "V4", "IT"),
+    recurrent_pass: int | Mapping[str, int] = 0,
+    background: str | tuple[int, int, int] = "white",
+    batch_size: int = 8,
+    device: Any = None,
+    n_components: int | Literal["all"] | None = "all",
+    categories: Mapping[Any, str] | None = None,
+    verbose: bool | str | int | None = None,
+) -> dict[str, FeatureSpace]:
+    """Get the responses of CORnet-S's areas to pictures.
+
+    Pictures are resized to 224 x 224 without cropping. All areas come from one
+    forward pass, which stops after the last of them.
+
+    Parameters
+    ----------
+    images : path-like | list of path-like
+        A folder that holds a folder of pictures per concept, or one picture named
+        after each concept; or a list of picture files or of concepts' folders.
+    concepts : array-like | None
+        For a list, the concept of each entry; folders default to their names. For
+        one folder, the concepts to take from it; None takes all.
+    weights : path-like | None
+        A CORnet-S checkpoint. None downloads the published one, once, into torch's
+        hub folder, and checks its hash.
+    layers : str | list of str
+        Any of "V1", "V2", "V4", "IT" and "decoder" (the 1000 ImageNet logits).
+    recurrent_pass : int | dict
+        The pass to take of V2 (0 or 1), V4 (0 to 3) and IT (0 or 1). A dict gives
+        it by layer, with 0 for those left out.
+    background : str | tuple of int
+        The colour behind transparent pixels, as a name or RGB from 0 to 255.
+    batch_size : int
+        The number of pictures in a forward pass.
+    device : str | torch.device | None
+        Where to run, such as ``"cuda"``. None is the CPU.
+    n_components : int | "all" | None
+        The number of principal components to keep; see :class:`FeatureSpace`.
+    categories : dict | None
+        Each concept's category.
+    %(verbose)s
+
+    Returns
+    -------
+    features : dict of FeatureSpace
+        For each layer, its flattened outputs in float32, one row a picture. V1, V2,
+        V4 and IT have 200,704, 100,352, 50,176 and 25,088 units.
+
+    See Also
+    --------
+    network_features
+
+    References
+    ----------
+    Kubilius et al. (2019). Brain-like object recognition with high-performing
+    shallow recurrent ANNs.
+    """
+    import_extra("torch", "torch")
+    from .cornet_network import N_PASSES
+
+    passes = check_passes(layers, recurrent_pass)
+    for layer, index in passes.items():
+        if layer not in N_PASSES:
+            raise ValueError(
+                f"CORnet-S has no layer {layer!r}; it has {list_labels(N_PASSES)}."
+            )
+        if N_PASSES[layer] == 1 and not isinstance(recurrent_pass, Mapping):
+            passes[layer] = 0
+        elif index >= N_PASSES[layer]:
+            raise ValueError(
+                f"{layer} has {N_PASSES[layer]} pass(es), counted from 0, so no pass "
+                f"{index}. Give recurrent_pass by layer, as in {{'V4': 3}}."
+            )
+    paths, labels = list_images(images, concepts)  # before any download
+    spaces = network_features(
+        load_cornet(weights),
+        paths,
+        labels,
+        layers=[f"{layer}.output" for layer in passes],
+        recurrent_pass={f"{layer}.output": index for layer, index in passes.items()},
+        background=background,
+        batch_size=batch_size,
+        device=device,
+        n_components=n_components,
+        categories=categories,
+    )
+    return dict(zip(passes, spaces.values(), strict=True))
+
+
+def load_cornet(weights: PathLike | None) -> Any:
+    """Get CORnet-S in evaluation mode, with every weight from the checkpoint."""
+    import torch
+
+    from .cornet_network import CORnetS
+
+    fname = _fetch_weights() if weights is None else Path(weights).expanduser()
+    if not fname.is_file():
+        raise FileNotFoundError(f"There is no checkpoint {fname}.")
+    try:
+        checkpoint = torch.load(fname, map_location="cpu", weights_only=True)
+        state = checkpoint.get("state_dict", checkpoint)
+        state = {key.removeprefix("module."): value for key, value in state.items()}
+    except Exception as error:  # what torch raises depends on where a file is broken
+        raise ValueError(
+            f"Cannot read {fname}: it is damaged, or not a checkpoint of plain tensors."
+        ) from error
+    with torch.device("meta"):  # no random weights are ever made
+        model = CORnetS()
+    try:
+        model.load_state_dict(state, assign=True)
+    except RuntimeError as error:
+        raise ValueError(
+            f"{fname} is not a CORnet-S checkpoint. {str(error)[:400]}"
+        ) from error
+    # Convolutions run faster with the channels last.
+    return model.to(torch.float32, memory_format=torch.channels_last).eval()
+
+
+def _fetch_weights() -> Path:
+    import torch
+
+    fname = Path(torch.hub.get_dir(), "checkpoints", WEIGHTS_URL.rpartition("/")[2])
+    if fname.exists():
+        with fname.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if not digest.startswith(WEIGHTS_SHA256_PREFIX):
+            raise OSError(f"{fname} has the wrong hash. Delete it to download it anew.")
+        return fname
+    logger.info(f"Downloading CORnet-S's weights to {fname}")
+    try:
+        fname.parent.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(
+            WEIGHTS_URL,
+            str(fname),
+            hash_prefix=WEIGHTS_SHA256_PREFIX,
+            progress=logger.isEnabledFor(logging.INFO),
+        )
+    except (HTTPException, OSError, RuntimeError) as error:
+        raise OSError(
+            f"Could not download CORnet-S's weights from {WEIGHTS_URL}: {error}. Get "
+            "that file another way and give its path as weights."
+        ) from error
+    return fname
