@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -21,6 +22,11 @@ Value = TypeVar("Value")
 def _blas() -> ThreadpoolController:
     # Finding the loaded libraries takes milliseconds, so do it once.
     return ThreadpoolController().select(user_api="blas")
+
+
+def limit_blas(small: bool = True) -> AbstractContextManager[object]:
+    """Use one BLAS thread for small matrices, which more threads only slow down."""
+    return _blas().limit(limits=1) if small else nullcontext()
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -68,7 +74,7 @@ def map_threads(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    with _blas().limit(limits=1):
+    with limit_blas():
         yield from progress(results(), len(tasks), message)
 
 

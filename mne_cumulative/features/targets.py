@@ -1,6 +1,6 @@
 """Target spaces fitted on training concepts: z-score, PCA, mean of exemplars."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,6 +11,8 @@ from .._scaling import centre
 
 _BLOCK_BYTES = 2e6
 _CACHE_BYTES = 200e6
+
+_Key = tuple[bytes, bool | None]
 
 
 @dataclass
@@ -24,7 +26,13 @@ class ConceptTargets:
     rows: np.ndarray
     counts: np.ndarray
     n_components: int | Literal["all"] | None
-    _cache: dict[tuple[bytes, bool], np.ndarray] = field(default_factory=dict)
+    _cache: dict[_Key, np.ndarray] = field(default_factory=dict)
+    _cached_bytes: int = 0
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether one `fit` takes long enough to show progress for."""
+        return len(self.rows) * self.vectors.shape[1] > 2e6
 
     def n_dimensions(self, axes: bool) -> int:
         """Return the most columns that `fit` can give."""
@@ -40,21 +48,35 @@ class ConceptTargets:
         Without ``axes`` the space may be rotated, which keeps distances and angles
         and needs no more dimensions than there are concepts.
         """
-        key = (train.tobytes(), axes)
-        if (coordinates := self._cache.get(key)) is None:
-            coordinates = self._fit(train, axes)
-            coordinates.flags.writeable = False
-            if (len(self._cache) + 1) * coordinates.nbytes <= _CACHE_BYTES:
-                self._cache[key] = coordinates
-        return coordinates
+        return self._remember((train.tobytes(), axes), lambda: self._fit(train, axes))
+
+    def components(self, train: np.ndarray) -> np.ndarray:
+        """Return the principal components of every exemplar."""
+        return self._remember((train.tobytes(), None), lambda: self._fit_pca(train))
+
+    def _remember(self, key: _Key, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if (array := self._cache.get(key)) is None:
+            array = compute()
+            array.flags.writeable = False
+            if self._cached_bytes + array.nbytes <= _CACHE_BYTES:
+                self._cached_bytes += array.nbytes
+                self._cache[key] = array
+        return array
+
+    def _scale(self, train: np.ndarray) -> "ScaledRows":
+        return ScaledRows(self.vectors, self.rows, np.repeat(train, self.counts))
+
+    def _fit_pca(self, train: np.ndarray) -> np.ndarray:
+        assert self.n_components is not None
+        return self._scale(train).fit_pca(self.n_components)
 
     def _fit(self, train: np.ndarray, axes: bool) -> np.ndarray:
-        scaled = ScaledRows(self.vectors, self.rows, np.repeat(train, self.counts))
         if self.n_components is not None:
-            coordinates = self._average(scaled.fit_pca(self.n_components)[0])
+            coordinates = self._average(self._fit_pca(train))
             blocks = iter([coordinates])
             n_columns = coordinates.shape[1]
         else:
+            scaled = self._scale(train)
             blocks = (self._average(block[scaled.back]) for block in scaled.blocks())
             n_columns = self.vectors.shape[1]
         if axes or n_columns <= len(train):
@@ -66,6 +88,15 @@ class ConceptTargets:
 
     def _average(self, exemplars: np.ndarray) -> np.ndarray:
         return average_runs(exemplars, self.counts)
+
+
+def standardize(vectors: np.ndarray, n_train: int) -> tuple[np.ndarray, np.ndarray]:
+    """Z-score feature vectors in place; return the mean and the factor applied."""
+    mean, scale = centre(vectors, n_train)
+    # As in StandardScaler, a constant dimension is centred but not scaled.
+    scale[scale == 0] = 1
+    vectors *= scale
+    return mean, scale
 
 
 def average_runs(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -99,23 +130,19 @@ class ScaledRows:
         for start in range(0, self.vectors.shape[1], step):
             block = self.vectors[self.rows, start : start + step]
             block = block.astype(np.float64, copy=False)
-            _, scale = centre(block, self.n_train)
-            # As in StandardScaler, a constant dimension is centred but not scaled.
-            scale[scale == 0] = 1
-            block *= scale
+            standardize(block, self.n_train)
             yield block
 
-    def fit_pca(
-        self, n_components: int | Literal["all"]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return all rows' principal components, and each one's sum of squares."""
+    def fit_pca(self, n_components: int | Literal["all"]) -> np.ndarray:
+        """Return all rows' principal components."""
         n_train, n_columns = self.n_train, self.vectors.shape[1]
         wide = n_columns >= n_train
         if wide:
-            products = np.zeros((len(self.rows), len(self.rows)))
+            projection = np.zeros((len(self.rows), n_train))
             for block in self.blocks():
-                products += block @ block.T
-            projection = products[:, :n_train]
+                train = block[:n_train]
+                projection[:n_train] += train @ train.T
+                projection[n_train:] += block[n_train:] @ train.T
             power, directions = np.linalg.eigh(projection[:n_train])
         else:
             (projection,) = self.blocks(n_columns)
@@ -133,4 +160,4 @@ class ScaledRows:
         # An eigenvector's sign is arbitrary; fix it, for repeatable patterns.
         extreme = np.abs(scores[:n_train]).argmax(axis=0)
         scores *= np.sign(scores[extreme, np.arange(kept)])
-        return scores[self.back], power
+        return scores[self.back]

@@ -95,10 +95,9 @@ def bin_epochs(
     trials = read_trials(epochs, epochs.events[:, 2], picks)
     bins = make_bins(trials.times, trials.sfreq, tmin, tmax, bin_width)
     assert trials.info is not None
-    lowpass = min(trials.info["lowpass"], 0.5 / bin_width)
     return _make_epochs(
         np.array([bins.apply(trial) for trial in trials.arrays]),
-        mne.Info({**trials.info, "sfreq": 1 / bin_width, "lowpass": lowpass}),
+        binned_info(trials.info, bin_width),
         bins.times[0] - bin_width,
         events=epochs.events,
         event_id=epochs.event_id,
@@ -106,6 +105,12 @@ def bin_epochs(
         selection=epochs.selection,
         drop_log=epochs.drop_log,
     )
+
+
+def binned_info(info: mne.Info, bin_width: float) -> mne.Info:
+    """Return ``info`` for data with one sample a bin."""
+    lowpass = min(info["lowpass"], 0.5 / bin_width)
+    return mne.Info({**info, "sfreq": 1 / bin_width, "lowpass": lowpass})
 
 
 def _make_epochs(

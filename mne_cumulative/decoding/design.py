@@ -1,0 +1,132 @@
+"""Lining up training data, test data and folds on one list of concepts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from mne.utils import logger
+
+from ..features.space import FeatureSpace
+from ..inputs import ConceptData, as_labels, list_labels, match_labels
+from ..inputs.concepts import look_up_categories
+from .folds import Folds, check_sizes, make_folds
+from .scores import Scoring
+
+
+@dataclass(frozen=True)
+class Design:
+    """Concepts, the tested ones first, with their data and folds."""
+
+    concepts: np.ndarray
+    categories: np.ndarray | None
+    n_trials: np.ndarray  # of the tested concepts, in the test data
+    train_data: np.ndarray  # (n_concepts, n_bins, n_channels); zero where absent
+    test_data: np.ndarray
+    folds: Folds
+
+
+def match_recordings(
+    train: ConceptData, test: ConceptData
+) -> tuple[ConceptData, ConceptData]:
+    """Keep the channels that two recordings share, matched by name."""
+    if train.times.shape != test.times.shape or not np.allclose(
+        train.times, test.times
+    ):
+        raise ValueError(
+            f"The training windows end from {train.times[0]:g} to {train.times[-1]:g} "
+            f"s, and the test windows from {test.times[0]:g} to {test.times[-1]:g} s. "
+            "Set tmin and tmax to a range that both recordings cover."
+        )
+    in_test = set(test.ch_names)
+    shared = [name for name in train.ch_names if name in in_test]
+    if not shared:
+        raise ValueError(
+            "The training and test data share no good channel: they have "
+            f"{list_labels(train.ch_names, 3)}, and {list_labels(test.ch_names, 3)}."
+        )
+    if lost := sorted(in_test.symmetric_difference(train.ch_names)):
+        logger.info(f"Leaving out channels not in both recordings: {list_labels(lost)}")
+    return train.pick(shared), test.pick(shared)
+
+
+def make_design(
+    train: ConceptData,
+    test: ConceptData,
+    spaces: list[FeatureSpace],
+    cv: Any,
+    fixed: Any,
+    scoring: Scoring,
+) -> Design:
+    """Plan the folds.
+
+    ``fixed`` lists a fixed test set's concepts, is True if ``test`` is one, and is
+    None for cross-validation over the concepts of ``test``.
+    """
+    # Two spellings are one concept if they find the same features.
+    train_ids = match_labels(train.concepts, spaces[0].labels)
+    test_ids = match_labels(test.concepts, spaces[0].labels)
+    extra = ~np.isin(train_ids, test_ids)
+    if fixed is True and not extra.all():
+        raise ValueError(
+            f"The test set shares the concepts {list_labels(train.concepts[~extra])} "
+            "with the training data, so they would not be unseen. Drop them from "
+            "one side, or pass the data as transfer_to."
+        )
+    ids = np.concatenate([test_ids, train_ids[extra]])
+    concepts = as_labels([*test.concepts, *train.concepts[extra]])
+    categories = _categories(train, test, extra, concepts, spaces)
+    n_candidates = len(test_ids)
+    if fixed is None:
+        of_candidates = None if categories is None else categories[:n_candidates]
+        folds = make_folds(cv, test.concepts, of_candidates, scoring)
+    elif cv is not None:
+        raise ValueError("Give either cv or test_set, not both.")
+    else:
+        wanted = test.concepts if fixed is True else as_labels(fixed)
+        held_out = np.unique(match_labels(wanted, test.concepts, "trials"))
+        rest = np.delete(np.arange(n_candidates), held_out)
+        folds = Folds([(rest, held_out)], "fixed test set")
+    trainable = np.isin(ids, train_ids)
+    never_tested = np.arange(n_candidates, len(ids))
+    splits = [
+        (np.concatenate([rows[trainable[rows]], never_tested]), held_out)
+        for rows, held_out in folds.splits
+    ]
+    check_sizes(splits, scoring)
+
+    tested = np.unique(np.concatenate([held_out for _, held_out in splits]))
+    order = np.concatenate([tested, np.delete(np.arange(len(ids)), tested)])
+    position = np.argsort(order)
+    splits = [(np.sort(position[a]), np.sort(position[b])) for a, b in splits]
+    train_data = _spread(train.data, train_ids, ids[order])
+    return Design(
+        concepts[order],
+        None if categories is None else categories[order],
+        test.counts[tested],
+        train_data,
+        train_data if test is train else _spread(test.data, test_ids, ids[order]),
+        replace(folds, splits=splits),
+    )
+
+
+def _categories(
+    train: ConceptData,
+    test: ConceptData,
+    extra: np.ndarray,
+    concepts: np.ndarray,
+    spaces: list[FeatureSpace],
+) -> np.ndarray | None:
+    if train.categories is not None and test.categories is not None:
+        return np.concatenate([test.categories, train.categories[extra]])
+    for space in spaces:
+        if (categories := space.categories) is not None:
+            return look_up_categories(concepts, categories)
+    return None
+
+
+def _spread(data: np.ndarray, ids: np.ndarray, all_ids: np.ndarray) -> np.ndarray:
+    """Return (concepts, bins, channels) with a row for each of ``all_ids``."""
+    spread = np.zeros((len(all_ids), data.shape[2], data.shape[1]))
+    sorter = np.argsort(all_ids)
+    spread[sorter[np.searchsorted(all_ids, ids, sorter=sorter)]] = data.mT
+    return spread

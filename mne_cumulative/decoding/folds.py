@@ -1,0 +1,189 @@
+"""Which concepts are held out together, and how they are permuted."""
+
+import itertools
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    KFold,
+    LeaveOneGroupOut,
+    LeavePGroupsOut,
+    StratifiedGroupKFold,
+)
+
+from .._resources import check_memory
+from ..inputs import list_labels
+from .scores import Scoring
+
+MIN_TRAINING = 3
+_MAX_LEAVE_ONE_OUT = 150
+_MAX_LEAVE_TWO_OUT = 80
+_MAX_INDICES = 5e7  # folds times concepts
+_MIN_FOLD_TO_PERMUTE_WITHIN = 10
+_GROUP_SPLITTERS = (
+    GroupKFold,
+    GroupShuffleSplit,
+    LeaveOneGroupOut,
+    LeavePGroupsOut,
+    StratifiedGroupKFold,
+)
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Training and test indices of concepts, and how they came about."""
+
+    splits: list[Split]
+    name: str
+    random: bool = False  # disjoint folds that know nothing about the concepts
+
+
+def make_folds(
+    cv: Any, concepts: np.ndarray, categories: np.ndarray | None, scoring: Scoring
+) -> Folds:
+    """Split ``concepts`` as ``decode``'s ``cv`` asks."""
+    n = len(concepts)
+    if n <= MIN_TRAINING:
+        raise ValueError(
+            f"Too few concepts: decoding needs at least {MIN_TRAINING + 1}, and the "
+            f"data have {n}: {list_labels(concepts)}. Does concepts name the right "
+            "labels?"
+        )
+    if cv is None:
+        cv = _default_cv(n, scoring)
+    if isinstance(cv, numbers.Integral):
+        if not 2 <= int(cv) <= n:
+            raise ValueError(f"cv must be from 2 to the {n} concepts, got {cv}.")
+        # A fixed seed gives every participant and every run the same folds.
+        splitter = KFold(int(cv), shuffle=True, random_state=0)
+        return Folds(list(splitter.split(concepts)), f"{cv} random folds", True)
+    if isinstance(cv, str):
+        return Folds(_collect(_named_splits(cv, n, categories), concepts), cv)
+    if hasattr(cv, "split"):
+        # Splitters that ignore groups warn when they are given some.
+        grouped = {"groups": categories} if isinstance(cv, _GROUP_SPLITTERS) else {}
+        if categories is None and (grouped or "Stratified" in type(cv).__name__):
+            raise _needs_categories(f"cv={cv!r}")
+        splits = _collect(cv.split(np.zeros((n, 1)), categories, **grouped), concepts)
+        return Folds(splits, repr(cv), type(cv) is KFold and cv.shuffle)
+    if not isinstance(cv, Iterable):
+        raise TypeError(f"cv must be a number, a name or a splitter, got {cv!r}.")
+    splits = _collect(cv, concepts)
+    return Folds(splits, f"{len(splits)} given folds")
+
+
+def _default_cv(n: int, scoring: Scoring) -> int | str:
+    if scoring.k is not None:
+        return int(np.clip(n // max(10, 2 * scoring.k), 2, 10))
+    if scoring.is_distance:
+        return "leave-one-out" if n <= _MAX_LEAVE_ONE_OUT else 10
+    return "leave-two-out" if n <= _MAX_LEAVE_TWO_OUT else 10
+
+
+def _needs_categories(what: str) -> ValueError:
+    return ValueError(
+        f"{what} needs each concept's category. Give categories, or use features "
+        "that have them."
+    )
+
+
+def _named_splits(cv: str, n: int, categories: np.ndarray | None) -> Iterable[Split]:
+    tests: Iterable[Any]
+    if cv == "leave-one-category-out":
+        if categories is None:
+            raise _needs_categories(f"cv={cv!r}")
+        tests = (np.flatnonzero(categories == name) for name in np.unique(categories))
+    elif cv in ("leave-one-out", "leave-two-out"):
+        tests = itertools.combinations(range(n), 1 if cv == "leave-one-out" else 2)
+    else:
+        raise ValueError(
+            "cv must be 'leave-one-out', 'leave-two-out', 'leave-one-category-out', "
+            f"a number of folds or a scikit-learn splitter, got {cv!r}."
+        )
+    return ((np.delete(np.arange(n), test), np.array(test)) for test in tests)
+
+
+def _collect(splits: Iterable[Any], concepts: np.ndarray) -> list[Split]:
+    everything = np.arange(len(concepts))
+    collected: list[Split] = []
+    for train, test in splits:
+        if len(collected) * len(concepts) > _MAX_INDICES:
+            raise ValueError(
+                f"cv makes over {len(collected):,} folds of {len(concepts)} concepts, "
+                "which would not finish. Use cv=10."
+            )
+        try:
+            train, test = np.unique(everything[train]), np.unique(everything[test])
+        except IndexError:
+            raise ValueError(
+                f"The folds in cv must index the {len(concepts)} concepts, sorted by "
+                "label, and not the trials."
+            ) from None
+        if (shared := np.intersect1d(train, test, assume_unique=True)).size:
+            raise ValueError(
+                f"A fold trains and tests on {list_labels(concepts[shared])}."
+            )
+        collected.append((train, test))
+    return collected
+
+
+def check_sizes(splits: list[Split], scoring: Scoring) -> None:
+    """Refuse folds too small to train on or to score."""
+    if not splits:
+        raise ValueError("cv gives no folds.")
+    if (fewest := min(len(train) for train, _ in splits)) < MIN_TRAINING:
+        raise ValueError(
+            f"Too few concepts: a fold trains on {fewest}, and needs at least "
+            f"{MIN_TRAINING}."
+        )
+    if (fewest := min(len(test) for _, test in splits)) < scoring.min_candidates:
+        raise ValueError(
+            f"scoring={scoring.name!r} needs at least {scoring.min_candidates} "
+            f"concept(s) held out together, and a fold has {fewest}. Use cv=None or "
+            "fewer folds."
+        )
+
+
+def draw_permutations(
+    folds: Folds,
+    n_tested: int,
+    n_permutations: int,
+    permute: str,
+    categories: np.ndarray | None,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, str]:
+    """Return (n_permutations, n_tested) pairings, and what was shuffled."""
+    if not isinstance(n_permutations, numbers.Integral) or n_permutations < 0:
+        raise ValueError(
+            f"n_permutations must be 0 or a positive integer, got {n_permutations!r}."
+        )
+    tests = [test for _, test in folds.splits]
+    if permute == "within-categories":
+        if categories is None:
+            raise _needs_categories(f"permute={permute!r}")
+        tested = categories[:n_tested]
+        groups = [np.flatnonzero(tested == name) for name in np.unique(tested)]
+        scheme = "within categories"
+    elif permute != "concepts":
+        raise ValueError(
+            f"permute must be 'concepts' or 'within-categories', got {permute!r}."
+        )
+    elif folds.random and min(map(len, tests)) >= _MIN_FOLD_TO_PERMUTE_WITHIN:
+        # Each fold then keeps its target space, so that is fitted only once.
+        groups, scheme = tests, "within folds"
+    else:
+        groups = [np.arange(n_tested)]
+        scheme = "over the test concepts" if len(tests) == 1 else "over all concepts"
+    check_memory(24 * n_permutations * n_tested, "The permutations", "Use fewer.")
+    permutations = np.empty((n_permutations, n_tested), dtype=np.intp)
+    for group in groups:
+        copies = np.tile(group, (n_permutations, 1))
+        permutations[:, group] = rng.permuted(copies, axis=1)
+    return permutations, scheme

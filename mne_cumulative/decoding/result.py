@@ -1,0 +1,486 @@
+"""The result of `decode`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import stats
+from .._files import PathLike, read_hdf5, write_hdf5
+from ..viz import decoding as viz
+from .scores import Scoring
+from .tested import Contrast, WindowResult, check_correction
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Latency:
+    """The mean of the concepts' plateaus or troughs.
+
+    Attributes
+    ----------
+    time : float
+        The mean, in seconds, or NaN.
+    low, high : float
+        Its 95 percent bootstrap interval over concepts.
+    n_missing : int
+        How many concepts never improve, and so are not in the mean.
+    reason : str | None
+        Why ``time`` is NaN.
+    """
+
+    time: float
+    low: float
+    high: float
+    n_missing: int
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        if self.reason is not None:
+            return f"none ({self.reason})"
+        missing = f"; {self.n_missing} concept(s) without one" if self.n_missing else ""
+        return (
+            f"{1000 * self.time:.0f} ms (95% CI {1000 * self.low:.0f} to "
+            f"{1000 * self.high:.0f} ms{missing})"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DecodingResult(Mapping[str, WindowResult]):
+    """Decoding scores over time, with their tests.
+
+    Index it by window kind, as in ``result["cumulative"]``.
+
+    Attributes
+    ----------
+    windows : dict of WindowResult
+        The scores of each window kind.
+    contrasts : dict of Contrast
+        Cumulative windows against ``"sliding"`` and ``"average"`` ones.
+    concepts : ndarray, shape (n_concepts,)
+        The tested concepts.
+    times : ndarray, shape (n_times,)
+        Each window's end, in seconds.
+    baseline : ndarray, shape (n_concepts,)
+        The score for predicting the training concepts' mean.
+    permutations : ndarray, shape (n_permutations, n_concepts)
+        Row ``p`` pairs concept ``i``'s brain data with the features of concept
+        ``permutations[p, i]``.
+    folds : list of ndarray
+        The indices of each fold's held-out concepts.
+    n_trials : ndarray, shape (n_concepts,)
+        How many trials were averaged.
+    ch_names : list of str
+        The channels used.
+    settings : dict
+        The settings, the seed and the software versions.
+    """
+
+    windows: dict[str, WindowResult]
+    contrasts: dict[str, Contrast]
+    concepts: np.ndarray
+    times: np.ndarray
+    baseline: np.ndarray
+    permutations: np.ndarray
+    folds: list[np.ndarray]
+    n_trials: np.ndarray
+    ch_names: list[str]
+    settings: dict[str, Any]
+
+    def __getitem__(self, kind: str) -> WindowResult:
+        if kind not in self.windows:
+            raise KeyError(
+                f"This result has the windows {tuple(self.windows)}; add {kind!r} to "
+                "windows when decoding."
+            )
+        return self.windows[kind]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.windows)
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def __repr__(self) -> str:
+        return (
+            f"<DecodingResult | {len(self.concepts)} concepts, {len(self.times)} "
+            f"windows ({', '.join(self)}), {len(self.permutations)} permutations>"
+        )
+
+    def _repr_html_(self) -> str:
+        return pd.Series(self.summary()).to_frame().to_html(header=False)
+
+    @property
+    def _scoring(self) -> Scoring:
+        return Scoring(self.settings["scoring"])
+
+    @property
+    def _curves(self) -> list[str]:
+        return [kind for kind in self if kind != "generalizing"]
+
+    def summary(self) -> dict[str, str]:
+        """Describe the data and the main findings.
+
+        Returns
+        -------
+        summary : dict
+            Short texts, by heading.
+        """
+        span = stats.format_ranges([(self.times[0], self.times[-1])])
+        summary = {
+            "Concepts": f"{len(self.concepts)} ({self.settings['cv']})",
+            "Channels": str(len(self.ch_names)),
+            "Windows": f"{len(self.times)}, ending at {span}",
+            "Score": f"{self._scoring.label}; baseline {self.baseline.mean():.4f}",
+            "Permutations": f"{len(self.permutations)} (seed {self.settings['seed']})",
+        }
+        for kind in self._curves:
+            mean = self[kind].mean
+            best = np.argmax(self._scoring.tail * mean)
+            summary[f"Best {kind}"] = (
+                f"{mean[best]:.4f} at {1000 * self.times[best]:g} ms"
+            )
+        if len(self.permutations):
+            for test, text in self.significant_ranges()["text"].items():
+                summary[str(test).capitalize()] = text
+            if "cumulative" in self:
+                summary["Plateau"] = str(self.plateau())
+            if "generalizing" in self:
+                onset = self.generalization_onset()
+                text = "none" if np.isnan(onset) else f"{1000 * onset:g} ms"
+                summary["Generalization onset"] = text
+        return summary
+
+    def with_correction(self, correction: str) -> "DecodingResult":
+        """Return the same result with another correction; nothing is refitted.
+
+        Parameters
+        ----------
+        correction : "fdr" | "max" | "cluster"
+            See :func:`correct_pvalues`.
+
+        Returns
+        -------
+        result : DecodingResult
+            A result that shares this one's arrays.
+        """
+        check_correction(correction)
+        return replace(
+            self,
+            windows={k: replace(v, correction=correction) for k, v in self.items()},
+            contrasts={
+                k: replace(v, correction=correction) for k, v in self.contrasts.items()
+            },
+            settings={**self.settings, "correction": correction},
+        )
+
+    def _significant(self, alpha: float) -> dict[str, np.ndarray]:
+        """Mark the significant windows of every test on the curves."""
+        marks = {
+            f"{kind} beats chance": self[kind].pvalues_corrected < alpha
+            for kind in self._curves
+        }
+        for control, contrast in self.contrasts.items():
+            differs = contrast.pvalues_corrected < alpha
+            marks[f"cumulative beats {control}"] = differs & contrast.cumulative_better
+            marks[f"{control} beats cumulative"] = differs & ~contrast.cumulative_better
+        return marks
+
+    def significant_ranges(self, alpha: float = 0.05) -> pd.DataFrame:
+        """List when each test is significant, after correction.
+
+        Parameters
+        ----------
+        alpha : float
+            The significance level.
+
+        Returns
+        -------
+        table : pandas.DataFrame
+            One row a test. ``ranges`` has the first and last window of each run, in
+            seconds, and ``text`` the same as in "140-760 ms".
+        """
+        self._require_permutations()
+        marks = self._significant(alpha)
+        if "generalizing" in self:
+            cells = self["generalizing"].pvalues_corrected < alpha
+            np.fill_diagonal(cells, False)
+            marks["generalizes to another window"] = cells.any(axis=1)
+        return ranges_table(marks, self.times)
+
+    def _require_permutations(self) -> None:
+        if not len(self.permutations):
+            raise ValueError("Nothing was tested: decode with n_permutations above 0.")
+
+    def _plateaus(self, kind: str, threshold: float, no_gain: str) -> np.ndarray:
+        if kind == "generalizing":
+            raise ValueError(
+                "Only curves have plateaus, not the generalization matrix."
+            )
+        losses = -self._scoring.tail * self[kind].scores
+        return stats.find_plateau(
+            losses, self.times, threshold=threshold, no_gain=no_gain
+        )
+
+    def plateau_table(
+        self, *, threshold: float = 0.05, no_gain: str = "nan"
+    ) -> pd.DataFrame:
+        """Find each concept's plateau and trough.
+
+        Parameters
+        ----------
+        threshold, no_gain : float, str
+            See :func:`find_plateau`.
+
+        Returns
+        -------
+        table : pandas.DataFrame
+            ``concept``, then ``plateau`` (cumulative windows) and ``trough``
+            (sliding ones) in seconds. Noise has these too; see :meth:`plateau`.
+        """
+        columns = {"cumulative": "plateau", "sliding": "trough"}
+        latencies = {
+            name: self._plateaus(kind, threshold, no_gain)
+            for kind, name in columns.items()
+            if kind in self
+        }
+        return pd.DataFrame({"concept": self.concepts, **latencies})
+
+    def plateau(
+        self,
+        kind: str = "cumulative",
+        *,
+        alpha: float = 0.05,
+        threshold: float = 0.05,
+        no_gain: str = "nan",
+    ) -> Latency:
+        """Find the headline plateau: the mean of the concepts' plateaus.
+
+        Parameters
+        ----------
+        kind : str
+            The curve.
+        alpha : float
+            The plateau is NaN unless some window beats chance at this level, after
+            correction.
+        threshold, no_gain : float, str
+            See :func:`find_plateau`.
+
+        Returns
+        -------
+        plateau : Latency
+            With a bootstrap interval, or the reason why there is none.
+        """
+        plateaus = self._plateaus(kind, threshold, no_gain)
+        n_missing = int(np.isnan(plateaus).sum())
+        if not len(self.permutations):
+            reason = "not tested against chance, as n_permutations=0"
+        elif not (self[kind].pvalues_corrected < alpha).any():
+            reason = f"{kind} decoding never beats chance after correction"
+        elif n_missing == len(plateaus):
+            reason = "no concept improves on the first window"
+        else:
+            return Latency(*stats.bootstrap_mean(plateaus), n_missing)
+        return Latency(np.nan, np.nan, np.nan, n_missing, reason)
+
+    def trough(self, **kwargs: Any) -> Latency:
+        """Apply :meth:`plateau` to the sliding curve.
+
+        Parameters
+        ----------
+        **kwargs
+            As in :meth:`plateau`.
+
+        Returns
+        -------
+        trough : Latency
+            The mean of the concepts' troughs.
+        """
+        return self.plateau("sliding", **kwargs)
+
+    def generalization_onset(self, alpha: float = 0.05, *, min_run: int = 3) -> float:
+        """Find when decoders start to generalize to the neighbouring window.
+
+        Parameters
+        ----------
+        alpha : float
+            The significance level, after correction.
+        min_run : int
+            See :func:`mne_cumulative.generalization_onset`.
+
+        Returns
+        -------
+        onset : float
+            In seconds, or NaN.
+        """
+        self._require_permutations()
+        significant = self["generalizing"].pvalues_corrected < alpha
+        return float(
+            stats.generalization_onset(significant, self.times, min_run=min_run)
+        )
+
+    def to_data_frame(self, *, average: bool = False) -> pd.DataFrame:
+        """Export the scores as a tidy table.
+
+        Parameters
+        ----------
+        average : bool
+            Whether to average over concepts, and add the standard error ``sem``.
+
+        Returns
+        -------
+        table : pandas.DataFrame
+            ``window``, ``concept``, ``time``, ``test_time`` (if generalizing),
+            ``distance`` (or ``score``) and ``baseline``; ``p`` and ``p_corrected``
+            test that window's mean over concepts against chance.
+        """
+        name = "distance" if self._scoring.is_distance else "score"
+        tables = []
+        for kind, window in self.items():
+            scores = window.mean[None] if average else window.scores
+            concept, *time = np.indices(scores.shape).reshape(scores.ndim, -1)
+            columns: dict[str, Any] = {"window": kind}
+            if not average:
+                columns["concept"] = self.concepts[concept]
+            columns["time"] = self.times[time[0]]
+            if "generalizing" in self:
+                columns["test_time"] = self.times[time[-1]]
+            columns[name] = scores.ravel()
+            if average:
+                columns["sem"] = window.sem.ravel()
+            columns["baseline"] = (
+                self.baseline.mean() if average else self.baseline[concept]
+            )
+            columns["p"] = window.pvalues[*time]
+            columns["p_corrected"] = window.pvalues_corrected[*time]
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True)
+
+    def plot(
+        self,
+        *,
+        alpha: float = 0.05,
+        legend: bool = True,
+        axes: Any = None,
+        show: bool = True,
+    ) -> Any:
+        """Plot the curves, with standard errors, baseline and significance marks.
+
+        A result with no curves plots its generalization matrix.
+
+        Parameters
+        ----------
+        alpha : float
+            The significance level, after correction.
+        legend : bool
+            Whether to add a legend.
+        axes : matplotlib.axes.Axes | None
+            Where to draw.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        fig : matplotlib.figure.Figure
+            The figure.
+        """
+        if not self._curves:
+            return self.plot_generalization(alpha=alpha, axes=axes, show=show)
+        return viz.plot_curves(
+            self.times,
+            {kind: (self[kind].mean, self[kind].sem) for kind in self._curves},
+            self.baseline.mean(),
+            self._significant(alpha),
+            ylabel=self._scoring.label,
+            title=self.settings["name"],
+            legend=legend,
+            axes=axes,
+            show=show,
+        )
+
+    def plot_generalization(
+        self, *, alpha: float = 0.05, axes: Any = None, show: bool = True
+    ) -> Any:
+        """Plot the generalization matrix and, beside it, its significant cells.
+
+        Parameters
+        ----------
+        alpha : float
+            The significance level, after correction.
+        axes : list of matplotlib.axes.Axes | None
+            Two axes, or one if there were no permutations.
+        show : bool
+            Whether to show the figure.
+
+        Returns
+        -------
+        fig : matplotlib.figure.Figure
+            The figure.
+        """
+        window = self["generalizing"]
+        return viz.plot_generalization(
+            self.times,
+            self.settings["bin_width"],
+            window.mean,
+            self.baseline.mean(),
+            window.pvalues_corrected < alpha if len(self.permutations) else None,
+            lower_is_better=self._scoring.tail < 0,
+            label=self._scoring.label,
+            title=self.settings["name"],
+            axes=axes,
+            show=show,
+        )
+
+    def save(self, fname: PathLike, *, overwrite: bool = False) -> None:
+        """Save the whole result as HDF5, for :func:`read_decoding`.
+
+        Parameters
+        ----------
+        fname : path-like
+            The file, by convention ending in ``.h5``.
+        overwrite : bool
+            Whether to replace an existing file.
+        """
+        content = _as_dict(self)
+        for group in ("windows", "contrasts"):
+            content[group] = {key: _as_dict(v) for key, v in content[group].items()}
+        content["folds"] = np.concatenate(self.folds)
+        content["fold_sizes"] = np.array([len(fold) for fold in self.folds])
+        write_hdf5(fname, "decoding", FORMAT_VERSION, content, overwrite=overwrite)
+
+
+def _as_dict(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+
+
+def ranges_table(marks: Mapping[str, np.ndarray], times: np.ndarray) -> pd.DataFrame:
+    """Tabulate the runs of marked windows, one row a test."""
+    ranges = [stats.significant_ranges(marked, times) for marked in marks.values()]
+    return pd.DataFrame(
+        {"ranges": ranges, "text": [stats.format_ranges(runs) for runs in ranges]},
+        index=pd.Index(list(marks), name="test"),
+    )
+
+
+def read_decoding(fname: PathLike) -> DecodingResult:
+    """Read a saved decoding result.
+
+    Parameters
+    ----------
+    fname : path-like
+        A file from :meth:`DecodingResult.save`.
+
+    Returns
+    -------
+    result : DecodingResult
+        The result.
+    """
+    content = read_hdf5(fname, "decoding", FORMAT_VERSION)
+    for group, cls in (("windows", WindowResult), ("contrasts", Contrast)):
+        content[group] = {key: cls(**v) for key, v in content[group].items()}
+    ends = np.cumsum(content.pop("fold_sizes"))
+    content["folds"] = np.split(content["folds"], ends[:-1])
+    return DecodingResult(**content)

@@ -1,0 +1,118 @@
+"""How predictions are compared with the targets of held-out concepts."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+SCORINGS = ("euclidean", "cosine", "rank", "top-k", "2-vs-2")
+
+_TIE_DECIMALS = 10  # equal vectors must tie, whatever rounding did to them
+
+
+def _squared_norms(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("...q,...q->...", vectors, vectors)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    norms = np.sqrt(_squared_norms(vectors))[..., None]
+    return vectors / np.where(norms > 0, norms, 1)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A score for each held-out concept.
+
+    Predictions and targets are (..., m, q), centred on the training concepts.
+    """
+
+    name: str
+
+    def __post_init__(self) -> None:
+        fixed = self.name in SCORINGS and self.name != "top-k"
+        if not fixed and not re.fullmatch(r"top-[1-9][0-9]*", str(self.name)):
+            raise ValueError(
+                f"scoring must be one of {SCORINGS}, with a number for k as in "
+                f"'top-5', got {self.name!r}."
+            )
+
+    @property
+    def k(self) -> int | None:
+        """The k of top-k retrieval."""
+        return int(self.name[4:]) if self.name.startswith("top-") else None
+
+    @property
+    def is_distance(self) -> bool:
+        """Whether a concept is scored without the other held-out concepts."""
+        return self.name in ("euclidean", "cosine")
+
+    @property
+    def tail(self) -> int:
+        """-1 if lower is better, else 1."""
+        return -1 if self.is_distance or self.name == "rank" else 1
+
+    @property
+    def min_candidates(self) -> int:
+        """The fewest concepts that a fold must hold out."""
+        return 1 if self.is_distance else (self.k or 1) + 1
+
+    @property
+    def label(self) -> str:
+        """The score's name on an axis."""
+        return {
+            "euclidean": "Euclidean distance (z units)",
+            "cosine": "Cosine distance",
+            "rank": "Rank (0 best, 1 worst)",
+        }.get(self.name, f"{self.name.capitalize()} accuracy")
+
+    def __call__(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return the (..., m) scores."""
+        if self.name == "euclidean":
+            return np.sqrt(_squared_norms(predictions - targets))
+        if self.name == "cosine":
+            return 1 - np.einsum("...q,...q->...", _unit(predictions), _unit(targets))
+        table = self.table(predictions, targets)
+        if self.name == "2-vs-2":
+            return _two_vs_two(table)
+        own = np.einsum("...ii->...i", table)[..., None]
+        return self._from_ranks(
+            (table < own).sum(axis=-1), (table <= own).sum(axis=-1), table.shape[-1]
+        )
+
+    def table(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return the distance from each prediction (row) to each target."""
+        if self.name == "euclidean":
+            squares = _squared_norms(predictions)[..., None] - 2 * (
+                predictions @ targets.mT
+            )
+            return np.sqrt(np.maximum(squares + _squared_norms(targets), 0))
+        table = 1 - _unit(predictions) @ _unit(targets).mT
+        return table if self.is_distance else table.round(_TIE_DECIMALS)
+
+    def shuffled(
+        self, predictions: np.ndarray, targets: np.ndarray, orders: np.ndarray
+    ) -> np.ndarray:
+        """Return the (P, m) scores of (m, q) predictions for each ``targets[order]``."""
+        table = self.table(predictions, targets)
+        if self.name == "2-vs-2":
+            return np.array([_two_vs_two(table[:, order]) for order in orders])
+        if not self.is_distance:
+            closer = rankdata(table, "min", axis=1) - 1
+            table = self._from_ranks(closer, rankdata(table, "max", axis=1), len(table))
+        return table[np.arange(len(table)), orders]
+
+    def _from_ranks(
+        self, closer: np.ndarray, as_close: np.ndarray, n_candidates: int
+    ) -> np.ndarray:
+        """Score ties as if they were broken at random; ``as_close`` counts oneself."""
+        if self.k is None:
+            return (closer + as_close - 1) / (2 * (n_candidates - 1))
+        return np.clip((self.k - closer) / (as_close - closer), 0, 1)
+
+
+def _two_vs_two(table: np.ndarray) -> np.ndarray:
+    """Return each concept's share of pairs whose true match beats the swap."""
+    excess = table - np.einsum("...ii->...i", table)[..., None]
+    wins = np.sign((excess + excess.mT).round(_TIE_DECIMALS - 1))
+    return 0.5 + 0.5 * wins.sum(axis=-1) / (table.shape[-1] - 1)

@@ -1,0 +1,114 @@
+"""Predictions for a block of windows, by the quickest exact route."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
+
+from .pairings import Pairings
+from .quadratic import PerTargetSolver, SharedAlphaSolver
+from .ridge import Ridge
+
+_MAX_FORM_BYTES = 500e6
+_CALL_FLOPS = 5e5  # the arithmetic that fits in the overhead of fitting one window
+
+
+class RidgeSolver:
+    """Ridge with leave-one-out alpha, for any targets."""
+
+    def __init__(self, ridges: Sequence[Ridge], per_target: bool) -> None:
+        self.ridges, self.per_target = ridges, per_target
+        self._quadratic: dict[int, SharedAlphaSolver | PerTargetSolver] = {}
+
+    def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return (W, n_test, q) predictions for (n, q) targets, and the alphas."""
+        predictions, alphas = [], []
+        for ridge in self.ridges:
+            choice, weights = ridge.fit(targets, self.per_target)
+            predictions.append(ridge.test @ weights)
+            alphas.append(ridge.alphas[choice])
+        return np.concatenate(predictions), np.concatenate(alphas)
+
+    def predict(self, pairings: Pairings, n_total: int) -> Iterator[np.ndarray]:
+        """Yield (pairings, W, n_test, q) predictions for some of ``n_total``."""
+        _, n_concepts, n_targets = pairings.spaces.shape
+        if not self._forms_pay_off(n_total, n_targets):
+            return _one_by_one(self, pairings)
+        key = n_concepts * n_targets if self.per_target else 0
+        if key not in self._quadratic:
+            self._quadratic = {
+                key: PerTargetSolver(self.ridges, key)
+                if self.per_target
+                else SharedAlphaSolver(self.ridges)
+            }
+        return self._quadratic[key].predict(pairings)
+
+    def _forms_pay_off(self, n_pairings: int, q: int) -> bool:
+        """Compare the two routes' floating-point operations."""
+        direct = quadratic = memory = 0.0
+        for ridge in self.ridges:
+            n_windows, n, r = ridge.basis.shape
+            n_alphas, n_test = len(ridge.alphas), ridge.test.shape[1]
+            if self.per_target:
+                search = 2 * n_alphas * n * (r + 20) * q
+                product = 6 * n * n * q + 2 * r * q * (n + n_test)
+            else:
+                search = 6 * n * r * q + 3 * n * r * r + 300 * n * (r + q)
+                product = 15 * n * n + 2 * n_test * n * q
+            direct += n_windows * n_pairings * (search + 2 * n_test * r * q)
+            direct += n_windows * n_pairings * _CALL_FLOPS
+            set_up = n_alphas * n * n * (3 * n + 2 * r + 200) + 10 * _CALL_FLOPS
+            quadratic += n_windows * (set_up + n_pairings * product)
+            memory += n_windows * form_bytes(n, n_test, n_alphas)
+        return quadratic < direct and memory <= _MAX_FORM_BYTES
+
+
+def form_bytes(n: int, n_test: int, n_alphas: int) -> int:
+    """Return the memory that one window takes on the many-permutation route."""
+    return n_alphas * n * (5 * n + 16 * n_test)
+
+
+class RefitSolver:
+    """Any scikit-learn regressor, refitted for each window and pairing."""
+
+    def __init__(
+        self, estimator: Any, windows: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> None:
+        self.estimator, self.windows = estimator, windows
+
+    def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, None]:
+        """Return (W, n_test, q) predictions for (n, q) targets."""
+        estimator = self.estimator
+        accepts = get_tags(estimator).target_tags
+        y = (
+            targets[:, 0]
+            if targets.shape[1] == 1 and accepts.single_output
+            else targets
+        )
+        if y.ndim == 2 and not accepts.multi_output:
+            estimator = MultiOutputRegressor(estimator)
+        predictions = [
+            clone(estimator).fit(_flatten(train), y).predict(_flatten(test))
+            for train, test in self.windows
+        ]
+        return np.reshape(predictions, (len(predictions), -1, targets.shape[1])), None
+
+    def predict(self, pairings: Pairings, n_total: int) -> Iterator[np.ndarray]:
+        """Yield (1, W, n_test, q) predictions for each pairing."""
+        return _one_by_one(self, pairings)
+
+
+def _flatten(window: np.ndarray) -> np.ndarray:
+    """Turn (rows, bins, channels) into a new (rows, channels x bins), MNE's order."""
+    return window.mT.copy().reshape(len(window), -1)
+
+
+def _one_by_one(
+    solver: RidgeSolver | RefitSolver, pairings: Pairings
+) -> Iterator[np.ndarray]:
+    for index in range(len(pairings)):
+        (targets,) = pairings[index : index + 1].train_targets()
+        yield solver.fit_predict(targets)[0][None]

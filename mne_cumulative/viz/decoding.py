@@ -1,0 +1,125 @@
+"""Decoding curves and generalization matrices."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .style import WINDOW_COLORS, finish, make_axes, plain
+
+_MARK_SPACING = 0.035  # of the axes' height
+
+
+def plot_curves(
+    times: np.ndarray,
+    curves: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    baseline: float,
+    marks: Mapping[str, np.ndarray],
+    *,
+    ylabel: str,
+    title: str | None,
+    legend: bool,
+    axes: Any,
+    show: bool,
+) -> Any:
+    """Draw each kind's mean and standard error, under rows of significance marks.
+
+    ``marks`` has keys such as "cumulative beats sliding".
+    """
+    fig, ((ax,),) = make_axes(axes, size=(7.4, 3.8) if legend else (5, 3.6))
+    ms = 1000 * times
+    for kind, (mean, sem) in curves.items():
+        color = WINDOW_COLORS[kind]
+        ax.fill_between(ms, mean - sem, mean + sem, color=color, alpha=0.2, lw=0)
+        ax.plot(ms, mean, color=color, label=kind, marker="o" if len(ms) == 1 else "")
+    ax.axhline(baseline, color="0.35", ls="--", lw=1, label="baseline")
+    marks = {test: marked for test, marked in marks.items() if marked.any()}
+    for row, (test, marked) in enumerate(marks.items()):
+        winner, _, loser = test.split()
+        ax.plot(
+            ms[marked],
+            np.full(marked.sum(), 1 - _MARK_SPACING * (row + 0.8)),
+            ls="",
+            marker="o" if loser == "chance" else "D",
+            ms=3 if loser == "chance" else 3.2,
+            mew=0.9,
+            mfc=WINDOW_COLORS[winner if loser == "chance" else loser],
+            mec=WINDOW_COLORS[winner] if loser == "chance" else "black",
+            color=WINDOW_COLORS[winner],
+            label=test,
+            transform=ax.get_xaxis_transform(),
+            **(
+                {}
+                if loser == "chance" or winner == "cumulative"
+                else {"fillstyle": "none"}
+            ),
+        )
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, low + (high - low) / (1 - _MARK_SPACING * len(marks)))
+    ax.set(xlabel="End of window (ms)", ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    if title is not None:
+        ax.set_title(plain(title))
+    if legend and axes is None:
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+    elif legend:
+        ax.legend(fontsize=8, framealpha=0.8)
+    return finish(fig, show)
+
+
+def share_legend(fig: Any, n_columns: int = 4) -> None:
+    """Put one legend, with every label of the figure's axes, under the figure."""
+    entries: dict[str, Any] = {}
+    for ax in fig.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    fig.legend(
+        entries.values(),
+        entries.keys(),
+        loc="outside lower center",
+        ncols=n_columns,
+        frameon=False,
+    )
+
+
+def plot_generalization(
+    times: np.ndarray,
+    bin_width: float,
+    matrix: np.ndarray,
+    baseline: float,
+    significant: np.ndarray | None,
+    *,
+    lower_is_better: bool,
+    label: str,
+    title: str | None,
+    axes: Any,
+    show: bool,
+) -> Any:
+    """Draw a (train, test) matrix about its baseline, and its significant cells."""
+    panels = {"all cells": matrix}
+    if significant is not None:
+        panels["significant cells"] = np.where(significant, matrix, np.nan)
+    fig, (row,) = make_axes(axes, 1, len(panels), size=(4.3, 3.7))
+    # The gains set the scale: losses off the diagonal can be many times larger.
+    gain = (baseline - matrix) if lower_is_better else (matrix - baseline)
+    reach = max(gain.max(), 0.1 * np.abs(gain).max(), 1e-12)
+    edges = 1000 * (times[[0, -1]] + [-bin_width / 2, bin_width / 2])
+    for ax, (name, values) in zip(row, panels.items(), strict=True):
+        image = ax.imshow(
+            values,
+            origin="lower",
+            extent=(*edges, *edges),
+            cmap="RdBu" if lower_is_better else "RdBu_r",
+            vmin=baseline - reach,
+            vmax=baseline + reach,
+            interpolation="nearest",
+        )
+        ax.set(
+            xlabel="Test window (ms)",
+            ylabel="Training window (ms)",
+            title=name.capitalize() if title is None else f"{plain(title)}: {name}",
+        )
+    clipped = "neither" if gain.min() >= -reach else "max" if lower_is_better else "min"
+    bar = fig.colorbar(image, ax=list(row), label=label, extend=clipped, shrink=0.85)
+    bar.ax.axhline(baseline, color="0.35", ls="--", lw=1)
+    return finish(fig, show)

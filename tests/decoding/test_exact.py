@@ -1,0 +1,297 @@
+"""Every fast path against scikit-learn refits."""
+
+import itertools
+
+import mne
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import ALPHAS, make_epochs, names, refit, simulate, target_space
+from scipy.spatial.distance import cdist
+from scipy.stats import ttest_rel
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVR
+
+from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
+from mne_cumulative.decoding import engine, schedule, solvers
+from mne_cumulative.decoding.ridge import Ridge
+
+KINDS = ("sliding", "cumulative", "average", "generalizing")
+
+
+def run(X, features, **kwargs):
+    kwargs = dict(concepts="item", windows=KINDS, n_permutations=60, rng=1) | kwargs
+    return decode(make_epochs(X), features, **kwargs)
+
+
+def check(result, X, features, rtol=1e-6, rows=(7,), **kwargs):
+    for kind in result:
+        expected = refit(X, features, kind, **kwargs)
+        assert_allclose(result[kind].scores, expected, rtol, 1e-9, err_msg=kind)
+        for row in rows:
+            pairing = np.arange(len(X))
+            pairing[: len(result.concepts)] = result.permutations[row]
+            expected = refit(X, features, kind, pairing, **kwargs).mean(axis=0)
+            assert_allclose(result[kind].null[row], expected, rtol, 1e-9, err_msg=kind)
+
+
+def splits_of(result, n):
+    return [(np.delete(np.arange(n), test), test) for test in result.folds]
+
+
+def force_route(monkeypatch, quadratic):
+    monkeypatch.setattr(solvers.RidgeSolver, "_forms_pay_off", lambda *_: quadratic)
+
+
+@pytest.mark.parametrize("per_target", [False, True])
+@pytest.mark.parametrize("n, n_channels, n_features", [(10, 4, 5), (9, 14, 20)])
+def test_every_window_kind(n, n_channels, n_features, per_target):
+    X, features = simulate(n, n_channels, 3, n_features)
+    result = run(X, features, estimator=ZeroShotRegressor(alpha_per_target=per_target))
+    check(result, X, features, 1e-3 if per_target else 1e-6, per_target=per_target)
+    for i in range(n):
+        Y = target_space(features, train := np.delete(np.arange(n), i))
+        assert_allclose(result.baseline[i], np.linalg.norm(Y[i] - Y[train].mean(0)))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_both_routes_give_every_null_value(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    n, n_channels, n_features = rng.integers([8, 1, 1], [26, 30, 150])
+    X, features = simulate(n, n_channels, 3, n_features, 3.0 * (seed % 3), seed)
+    X = X.cumsum(axis=1)  # correlated channels
+    per_target = bool(seed % 2)
+    options = dict(estimator=ZeroShotRegressor(alpha_per_target=per_target))
+    options |= dict(n_permutations=12, cv=None if seed < 4 else 3)
+    force_route(monkeypatch, True)
+    quadratic = run(X, features, **options)
+    force_route(monkeypatch, False)
+    direct = run(X, features, **options)
+    for kind in KINDS:
+        rtol = 1e-3 if per_target else 1e-7
+        assert_allclose(quadratic[kind].null, direct[kind].null, rtol)
+
+
+@pytest.mark.parametrize("case", ["plain", "narrow", "low rank", "tied", "twins"])
+def test_leave_one_out_errors_equal_brute_force(case):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((12, 5 if case == "narrow" else 30))
+    if case == "low rank":
+        X = X[:, :4] @ rng.standard_normal((4, 30))
+    elif case == "tied":  # eigenvalues that are equal, or nearly so
+        X = np.eye(12, 30) + 1e-9 * X
+    elif case == "twins":
+        X[1] = X[0]
+    X, Y = X - X.mean(0), rng.standard_normal((12, 3))
+    Y -= Y.mean(0)
+    alphas = np.array([1e-4, 0.1, 10, 1e3, 1e7])
+    ridge = Ridge.from_predictors(X[None], X[None, :1], alphas)
+    loadings = ridge.basis.mT @ Y
+    outside = None if ridge.complete else Y - ridge.basis @ loadings
+    expected = np.zeros((len(alphas), 3))
+    for (a, alpha), i in itertools.product(enumerate(alphas), range(12)):
+        A, B = np.delete(X, i, 0), np.delete(Y, i, 0)
+        centred = A - A.mean(0)
+        coef = np.linalg.solve(
+            centred.T @ centred + alpha * np.eye(A.shape[1]), centred.T @ B
+        )
+        expected[a] += ((X[i] - A.mean(0)) @ coef + B.mean(0) - Y[i]) ** 2
+    assert_allclose(ridge._errors_per_target(loadings, outside)[0], expected, 1e-7)
+    assert_allclose(
+        ridge._total_errors(loadings, outside)[0, :, 0], expected.sum(1), 1e-7
+    )
+    assert_allclose(((ridge.residual_maps(0) @ Y) ** 2).sum(1), expected, 1e-7)
+
+
+def test_chosen_alphas_and_paired_t():
+    X, features = simulate(10, 6, 3)
+    result = run(X, features)
+    Y = target_space(features, np.arange(1, 10))[1:]
+    window = X[1:].reshape(9, -1)
+    model = RidgeCV(ALPHAS).fit((window - window.mean(0)) / window.std(0), Y)
+    assert result["cumulative"].alphas.shape == (10, 3)
+    assert result["cumulative"].alphas[0, 2] == model.alpha_
+    for control, contrast in result.contrasts.items():
+        for t, pairing in (
+            (contrast.t, None),
+            (contrast.null[3], result.permutations[3]),
+        ):
+            pair = (
+                refit(X, features, k, pairing)[:, 1:] for k in ("cumulative", control)
+            )
+            assert_allclose(t[1:], ttest_rel(*pair).statistic, 1e-5)
+        assert contrast.pvalues[0] == 1
+
+
+@pytest.mark.parametrize("per_target", [False, True])
+@pytest.mark.parametrize("n_components, n_features", [(None, 40), ("all", 40), (3, 6)])
+def test_exemplars_and_pca(n_components, n_features, per_target):
+    X, base = simulate(9, 10, 2, n_features)
+    rng = np.random.default_rng(1)
+    rows = rng.permutation(np.repeat(np.arange(9), rng.integers(1, 5, 9)))
+    vectors = base.vectors[rows] + rng.standard_normal((len(rows), n_features))
+    features = FeatureSpace(vectors, names(9)[rows], n_components=n_components)
+    estimator = ZeroShotRegressor(alpha_per_target=per_target)
+    result = run(X, features, windows=KINDS[:2], estimator=estimator)
+    check(result, X, features, 1e-3 if per_target else 1e-6, per_target=per_target)
+
+
+@pytest.mark.parametrize("cv", [2, 5, KFold(2), "leave-one-category-out"])
+def test_folds(cv):
+    X, features = simulate(22, 8, 3)
+    result = run(
+        X, features, cv=cv, categories=dict(zip(names(22), "ab" * 11, strict=True))
+    )
+    check(result, X, features, splits=splits_of(result, 22))
+    stays = all(np.isin(result.permutations[:, f], f).all() for f in result.folds)
+    assert stays == (cv == 2)  # only random folds of ten or more
+
+
+def test_overlapping_folds_average_each_concept():
+    X, features = simulate(8, 4, 2)
+    cv = ShuffleSplit(9, test_size=3, random_state=2)
+    result = run(X, features, cv=cv)
+    splits = list(cv.split(X))
+    check(result, X, features, splits=splits)
+    pair = (refit(X, features, kind, splits=splits)[:, 1] for kind in KINDS[1::-1])
+    assert_allclose(result.contrasts["sliding"].t[1], ttest_rel(*pair).statistic)
+
+
+def plain_score(name):
+    def score(predictions, targets):
+        table = cdist(
+            predictions, targets, "euclidean" if name == "euclidean" else "cosine"
+        )
+        own, m = np.diag(table), len(table)
+        closer = (table < own[:, None]).sum(axis=1)
+        if name == "2-vs-2":
+            return [
+                np.mean(
+                    [
+                        own[i] + own[j] < table[i, j] + table[j, i]
+                        for j in range(m)
+                        if j != i
+                    ]
+                )
+                for i in range(m)
+            ]
+        return {"rank": closer / max(1, m - 1), "top-2": closer < 2}.get(name, own)
+
+    return score
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "rank", "top-2", "2-vs-2"])
+def test_scores(name, fixed):
+    X, features = simulate(15, 6, 2)
+    options = dict(test_set=names(5)) if fixed else dict(cv=3)
+    result = run(X, features, scoring=name, **options)
+    check(result, X, features, splits=splits_of(result, 15), score=plain_score(name))
+
+
+def test_pairwise_scores_leave_two_out():
+    X, features = simulate(7, 6, 2)
+    result = run(X, features, scoring="2-vs-2", windows="cumulative")
+    assert len(result.folds) == 21 and result.settings["cv"] == "leave-two-out"
+    check(result, X, features, splits=splits_of(result, 7), score=plain_score("2-vs-2"))
+
+
+def test_test_set_of_other_epochs():
+    X, features = simulate(14, 5, 2)
+    train, test = make_epochs(X[4:], names(14)[4:]), make_epochs(X[:4])
+    options = dict(concepts="item", windows=KINDS, n_permutations=9, rng=0)
+    result = decode(train, features, test_set=test, **options)
+    assert_array_equal(result.concepts, names(4))
+    check(result, X, features, splits=[(np.arange(4, 14), np.arange(4))])
+    with pytest.raises(ValueError, match="shares the concepts 'c0004'"):
+        decode(train, features, test_set=make_epochs(X[:5]), **options)
+
+
+def test_transfer_matches_channels_and_concepts_by_name():
+    X, features = simulate(10, 5, 2)
+    other = X + np.random.default_rng(1).standard_normal(X.shape)
+    # The second recording has its channels reversed, one bad, and lacks two concepts.
+    test = make_epochs(other[7::-1, ::-1], names(8)[::-1], ch_names=list("43210"))
+    test.info["bads"] = ["4"]
+    result = run(X, features, transfer_to=test)
+    assert result.ch_names == list("0123")
+    check(result, X[:, :4], features, X_test=other[:, :4], splits=splits_of(result, 10))
+
+
+@pytest.mark.parametrize("n_channels", [2, 9])
+def test_wide_sliding_windows(n_channels):
+    X, features = simulate(9, n_channels, 4)
+    result = run(X, features, window_width=0.04)
+    assert_allclose(result.times, [0.04, 0.06, 0.08])
+    check(result, X, features, width=2)
+
+
+def test_whitening():
+    X, features = simulate(9, 4, 2)
+    root = np.random.default_rng(0).standard_normal((4, 4))
+    root = root @ root.T + np.eye(4)
+    cov = mne.Covariance(root @ root, list("0123"), [], [], 100)
+    result = run(X, features, noise_cov=cov, windows="cumulative")
+    check(result, np.linalg.solve(root, X), features)
+
+
+@pytest.mark.parametrize("base", [KNeighborsRegressor(2), SVR()])
+def test_other_regressors(base):
+    X, features = simulate(6, 3, 2, 2)
+    result = run(X, features, estimator=base, n_permutations=2)
+    assert result["sliding"].alphas is None
+    check(result, X, features, rows=[1], estimator=MultiOutputRegressor(base))
+
+
+def test_cutting_the_work_up_changes_nothing(monkeypatch):
+    X, features = simulate(12, 4, 7)
+    whole = run(X, features, cv=3)
+    for module, name in ((engine, "_BLOCK_BYTES"), (engine, "_PAIRING_BYTES")):
+        monkeypatch.setattr(module, name, 3e4)
+    monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 2e4)
+    parts = run(X, features, cv=3)
+    for kind in KINDS:
+        assert_allclose(parts[kind].scores, whole[kind].scores, 1e-9)
+        assert_allclose(parts[kind].null, whole[kind].null, 1e-9)
+    assert_allclose(parts.baseline, whole.baseline)
+    assert_allclose(
+        parts.contrasts["sliding"].null, whole.contrasts["sliding"].null, 1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "case", ["referenced", "duplicate", "flat", "twins", "constant", "one"]
+)
+def test_degenerate_data(case):
+    X, features = simulate(10, 1 if case == "one" else 5, 3, 1 if case == "one" else 6)
+    vectors = features.vectors.copy()
+    if case == "referenced":
+        X -= X.mean(axis=1, keepdims=True)
+    elif case == "duplicate":
+        X[:, 1] = X[:, 0]
+    elif case == "flat":
+        X[:, 1] = 0.1
+        X[:, :, 0] = 0
+    elif case == "twins":
+        vectors[1] = vectors[0]
+    elif case == "constant":
+        vectors[:, 0] = 0.3
+    features = FeatureSpace(vectors, features.concepts)
+    result = run(X, features, windows=KINDS[:2])
+    assert len(result.concepts) == 10
+    check(result, X, features)
+
+
+def test_real_flicker_eeg(real_data):
+    from mne_cumulative import read_features
+
+    epochs = mne.read_epochs(real_data / "flicker_eeg/sub-01-epo.fif", preload=False)
+    features = read_features(real_data / "flicker_eeg/frames.csv")
+    result = decode(epochs, features, concepts="item", n_permutations=0)
+    curve = result["cumulative"].mean
+    assert len(curve) == 30 and result.times[curve.argmin()] == 0.44
+    found = [result.baseline.mean(), curve[0], curve.min(), curve[-1]]
+    assert_allclose(found, [4.3256, 4.3376, 3.8019, 4.0009], atol=5e-5)
