@@ -1,6 +1,7 @@
 """Writing files without losing earlier ones, and the versioned HDF5 container."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -66,16 +67,14 @@ def write_hdf5(
     overwrite: bool,
 ) -> None:
     """Save nested dicts of arrays and JSON values, marked with a kind and version."""
-    # HDF5's own driver can crash the process when the disk fills; a Python file
-    # object raises instead.
-    with (
-        atomic_path(fname, overwrite=overwrite) as partial,
-        partial.open("w+b") as stream,
-        h5py.File(stream, "w") as file,
-    ):
-        file.attrs["mne_cumulative"] = kind
-        file.attrs["format_version"] = version
-        _write_group(file.create_group("content", track_order=True), content)
+    with atomic_path(fname, overwrite=overwrite) as partial:
+        # HDF5 crashes the process if the disk fills under it, so it writes to memory.
+        image = io.BytesIO()
+        with h5py.File(image, "w") as file:
+            file.attrs["mne_cumulative"] = kind
+            file.attrs["format_version"] = version
+            _write_group(file.create_group("content", track_order=True), content)
+        partial.write_bytes(image.getbuffer())
 
 
 def _write_group(group: h5py.Group, content: Mapping[str, Any]) -> None:

@@ -238,7 +238,7 @@ def test_whitening():
     check(result, np.linalg.solve(root, X), features)
 
 
-@pytest.mark.parametrize("base", [KNeighborsRegressor(2), SVR()])
+@pytest.mark.parametrize("base", [KNeighborsRegressor(2), SVR(tol=1e-12)])
 def test_other_regressors(base):
     X, features = simulate(6, 3, 2, 2)
     result = run(X, features, estimator=base, n_permutations=2)

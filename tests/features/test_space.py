@@ -1,0 +1,95 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import make_epochs, names, simulate, target_space
+from scipy.spatial.distance import cdist, pdist
+
+from mne_cumulative import FeatureSpace, decode
+from mne_cumulative.features.targets import ScaledRows
+
+
+def make_space(n_features=700, n_components="all", seed=0):
+    rng = np.random.default_rng(seed)
+    concepts = rng.permutation(np.repeat(names(8), rng.integers(1, 5, 8)))
+    vectors = np.maximum(rng.standard_normal((len(concepts), n_features)) - 1, 0)
+    return FeatureSpace(vectors.astype("f4"), concepts, n_components=n_components)
+
+
+def test_is_immutable_and_shared():
+    vectors = np.eye(3)
+    space = FeatureSpace(vectors, list("abc"))
+    vectors[0, 0] = 5
+    assert space.vectors[0, 0] == 1 and copy.deepcopy(space) is space
+    with pytest.raises(AttributeError):
+        space.n_components = 2
+    for each in (space, pickle.loads(pickle.dumps(space))):
+        with pytest.raises(ValueError, match="read-only"):
+            each.vectors[0, 0] = 2
+
+
+def test_select():
+    space = FeatureSpace(np.arange(4), list("baab"), categories={"a": "x", "b": "y"})
+    assert space.select(["B", "a"]).vectors.ravel().tolist() == [0, 3, 1, 2]
+    assert space.select(["a"]).categories == {"a": "x"}
+
+
+@pytest.mark.parametrize(
+    "n_features, n_components", [(700, "all"), (700, None), (9, 4)]
+)
+@pytest.mark.parametrize("axes", [False, True])
+def test_fold_spaces_equal_scikit_learn(n_features, n_components, axes):
+    space = make_space(n_features, n_components)
+    for held_out in range(8):
+        train = np.arange(8) != held_out
+        found = space._targets(space.labels).fit(train, axes)
+        assert_allclose(pdist(found), pdist(target_space(space, train)), 1e-6)
+
+
+def test_held_out_pictures_leave_the_axes_alone():
+    space = make_space()
+    vectors = np.where((space.concepts == "c0000")[:, None], 9, space.vectors)
+    changed = FeatureSpace(vectors, space.concepts, n_components="all")
+    one, other = (s._targets(s.labels).fit(np.arange(8) > 0) for s in (space, changed))
+    assert_array_equal(one[1:], other[1:])
+
+
+def test_pca_is_fitted_once_for_all_participants(monkeypatch):
+    calls, fit_pca = [], ScaledRows.fit_pca
+    monkeypatch.setattr(
+        ScaledRows, "fit_pca", lambda *a: calls.append(1) or fit_pca(*a)
+    )
+    space = make_space()
+    for seed in range(3):
+        epochs = make_epochs(simulate(8, seed=seed)[0])
+        decode(epochs, space, concepts="item", n_permutations=30, n_jobs=1)
+    assert len(calls) == 8
+
+
+def test_rdm():
+    plain, exemplars = simulate(8)[1], make_space()
+    assert_allclose(
+        plain.rdm(), cdist(plain.vectors, plain.vectors, "cosine"), atol=1e-12
+    )
+    means = target_space(exemplars, np.arange(8))[::-1]
+    assert_allclose(
+        exemplars.rdm(names(8)[::-1]), cdist(means, means, "cosine"), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    "vectors, concepts, options, message",
+    [
+        ([[1], [np.nan]], "ab", {}, "'b' hold NaN"),
+        ([[1], [2]], "abc", {}, "one row for each of the 3"),
+        ([["x"], ["y"]], "ab", {}, "must be numbers"),
+        ([[1], [2]], ["a", None], {}, "missing in rows 1"),
+        ([[1], [2]], "ab", dict(n_components=2), "n_components"),
+        ([[1], [2]], "aa", dict(categories=["x", "y"]), "several categories"),
+    ],
+)
+def test_bad_input(vectors, concepts, options, message):
+    with pytest.raises(ValueError, match=message):
+        FeatureSpace(vectors, list(concepts), **options)
