@@ -56,10 +56,9 @@ def features_from_data_frame(
         table = pd.concat(
             [frame.index.to_frame(index=False), table], axis=1, ignore_index=True
         )
-    if wants_index:
-        label_column = 0
-    else:
-        label_column = None if labels is None else find_column(names, labels)
+    label_column = None
+    if labels is not None:
+        label_column = 0 if wants_index else find_column(names, labels)
     return table_to_space(
         table,
         ["" if name is None else str(name) for name in names],
@@ -163,7 +162,7 @@ class _Columns:
         candidates = sorted(unused.difference(self.text))
         if not candidates and self.text:
             return self.text[0]
-        named = self._usual_name(candidates[:2], default=-1)
+        named = self._usual_name(candidates[:2] + candidates[-1:], default=-1)
         if named >= 0:
             return named
         if candidates and self._is_whole(first := candidates[0]):
@@ -208,7 +207,7 @@ class _Columns:
                 raise ValueError(
                     f"Cannot tell whether {self._describe(column)} is a feature: it "
                     "holds numbers, but is named or placed like an identifier. "
-                    "Remove it, or list the features with the option vectors."
+                    "Remove it, or give the option labels or vectors."
                 )
         return rest
 
@@ -222,14 +221,15 @@ class _Columns:
             )
         if values.dtype.kind == "f" and self._is_whole(column):
             values = values.astype(int)
+        elif values.astype(str).str.fullmatch(r"-?\d+\.0+").all():  # saved as floats
+            values = values.astype(str).str.partition(".")[0]
         return [v.strip() if isinstance(v, str) else v for v in values.tolist()]
 
     def read_numbers(self, columns: list[int]) -> np.ndarray:
         """Get columns as one array, or name the first cell that is no number."""
-        table = self.table[columns]
+        table = self.table[columns].copy(deep=False)
         for column in columns:
             if not self.numeric[column]:
-                table = table.copy(deep=False)
                 table[column] = self._numbers(column)
         numbers = table.to_numpy(float, na_value=np.nan)
         finite = np.isfinite(numbers)

@@ -240,7 +240,7 @@ def _as_labels(array: np.ndarray) -> np.ndarray:
     """Undo MATLAB's padding of text, and its storing of whole numbers as floats."""
     array = array.ravel()
     if array.dtype.kind == "S":
-        array = np.char.decode(array, "utf-8")
+        return np.char.strip(np.char.decode(array, "utf-8"))
     if array.dtype.kind == "U":
         return np.char.strip(array)
     if array.dtype.kind == "f" and np.isfinite(array).all() and not (array % 1).any():

@@ -211,13 +211,16 @@ def _is_header(first: _Row, rest: list[_Row]) -> bool:
     ]
     if not numbers and (words or not above_numbers):
         return True
-    whole = [int(cell) for cell in numbers if cell.isdecimal()]
-    steps = np.diff(whole) if len(whole) == len(numbers) else np.array([])
-    counts_up = len(steps) > 0 and whole[0] < 2 and (steps == 1).all()
+    values = pd.to_numeric([n.replace(",", ".") for n in numbers], errors="coerce")
+    steps = np.diff(values)
+    counts_up = len(steps) > 0 and numbers[0] in ("0", "1") and (steps == 1).all()
+    # Columns may be named by times or frequencies, which rise as data seldom do.
+    regular = len(steps) > 1 and ((values % 1 == 0).all() or np.ptp(steps) < 1e-9)
+    rises = (regular or len(steps) > 5) and (steps > 0).all()
     usual_name = cells[margin].casefold() in LABEL_NAMES
-    if usual_name and (counts_up or words) or (counts_up and len(whole) > 7):
+    if usual_name and (counts_up or words) or (counts_up and len(numbers) > 7):
         return True
-    if usual_name or words or counts_up or (len(steps) > 1 and (steps > 0).all()):
+    if usual_name or words or counts_up or rises:
         raise ValueError(
             f"Cannot tell whether row {first.number}, which starts with {cells[:4]}, "
             "is a header or data. Give the option header=True or header=False."

@@ -1,7 +1,7 @@
 """Feature spaces from word vectors."""
 
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -98,10 +98,11 @@ def _look_up(words: list[str], source: Any) -> dict[str, np.ndarray]:
             "source must be a file name or map words to vectors, got "
             f"{type(source).__name__}. For a gensim model, pass model.wv."
         )
+    # Asking first keeps a defaultdict from making up a vector.
+    can_ask = hasattr(source, "__contains__")
     found = {}
     for word in words:
-        # Asking first keeps a defaultdict from making up a vector.
-        if not isinstance(source, Container) or word in source:
+        if not can_ask or word in source:
             with suppress(KeyError):
                 found[word] = np.asarray(source[word])
     vocabulary = getattr(source, "key_to_index", source)

@@ -61,7 +61,7 @@ def plot_similarity(
         groups = None if known is None else look_up_categories(labels, known)
         panels.append((1 - space.rdm(labels), labels, groups))
     n_rows = 1 if axes is not None else math.ceil(len(spaces) / _MAX_COLUMNS)
-    fig, grid = make_axes(axes, n_rows, math.ceil(len(spaces) / n_rows), (4.4, 4.0))
+    fig, grid = make_axes(axes, n_rows, math.ceil(len(spaces) / n_rows), (4.2, 4.2))
     for ax, name, panel in zip(grid.flat, spaces, panels, strict=False):
         image = draw_concept_matrix(ax, *panel, cmap=cmap, vmin=vlim[0], vmax=vlim[1])
         if name is not None:

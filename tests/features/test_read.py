@@ -1,11 +1,15 @@
 from pathlib import Path
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
 
+from mne_cumulative import ZeroShotRegressor, decode
 from mne_cumulative.features import FeatureSpace, read_features
 
 WORDS = ["dog", "NA", "äes", "null"]
@@ -63,6 +67,7 @@ def test_layouts_give_the_clean_result(tmp_path, text):
     "text, message, options",
     [
         ("noun,100,200,400\n" + BODY, "header=True", dict(header=True)),
+        ("noun,0.1,0.2,0.3\n" + BODY, "header=True", dict(header=True)),
         ("noun,0,1,2\n" + BODY, "header=True", dict(header=True)),
         ("concept,0.1,0.2,0.5\n" + BODY, "header=True", dict(header=True)),
         ("Nouns,,,\n" + BODY, "skip_rows=1", dict(skip_rows=1)),
@@ -114,6 +119,14 @@ def test_numeric_labels(tmp_path, header):
     space = read(tmp_path, header + "7,0.5,1\n012,1.5,2\n3,2.5,4\n")
     assert space.concepts.tolist() == ["7", "012", "3"]
     assert_array_equal(space.select([3, 7]).vectors, [[2.5, 4], [0.5, 1]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["item,a\n7.0,0.5\n3.0,2\n", "item;a\n7,0;0,5\n3,0;2\n", "a,item\n.5,7\n2,3"],
+)
+def test_numeric_labels_saved_as_floats_or_last(tmp_path, text):
+    assert_array_equal(read(tmp_path, text).select([3, 7]).vectors, [[2], [0.5]])
 
 
 def test_thousands_or_decimals(tmp_path):
@@ -236,6 +249,23 @@ def test_published_spaces(real_data, name):
     assert space.vectors.shape == (60, 300)
     assert len(space.labels) == 60
     assert space.concepts[0] == "koira"
+    # Simulated sensors that mix the features, with the trials in another order.
+    data = space.vectors[::-1] @ np.random.default_rng(0).standard_normal((300, 80))
+    epochs = mne.EpochsArray(data.reshape(60, 40, 2), mne.create_info(40, 50, "eeg"))
+    result = decode(
+        epochs,
+        space,
+        concepts=space.concepts[::-1],
+        estimator=ZeroShotRegressor(alphas=[50]),
+        n_permutations=0,
+    )
+    x, y = (
+        StandardScaler().fit(rows[1:]).transform(rows)
+        for rows in (data[::-1], space.vectors.astype(float))
+    )
+    predicted = Ridge(50).fit(x[1:], y[1:]).predict(x[:1])
+    distance = result["cumulative"].distances[result.concepts == "koira", -1]
+    assert_allclose(distance, np.linalg.norm(predicted - y[0]), rtol=1e-6)
 
 
 def test_published_similarities(real_data):
