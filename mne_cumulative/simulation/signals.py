@@ -25,7 +25,7 @@ _LINGERING = 0.15  # that level, relative to the peak
 _FADE_START = 0.55  # s
 _HELD = 0.08  # the level under maintenance
 _SETTLING = 0.24  # s, when patterns stop changing from one moment to the next
-_FAST_STATE, _SLOW_STATE = 0.016, 0.09  # s, a pattern's lifetime before and after
+_FAST_STATE, _SLOW_STATE = 0.016, 0.25  # s, a pattern's lifetime before and after
 _N_STATES = int(_SETTLING / _FAST_STATE + (END - _SETTLING) / _SLOW_STATE) + 2
 
 

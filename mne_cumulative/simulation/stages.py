@@ -6,7 +6,7 @@ import numpy as np
 
 SCENARIOS = ("accumulation", "maintenance", "none")
 N_FACTORS = 5  # independent pieces of information in each feature space
-PATCH_RADIUS = 0.018  # m
+PATCH_RADIUS = 0.02  # m
 RISE = 0.06  # s, from a factor's arrival to its full strength
 END = 0.85  # s, when all information has faded
 
@@ -21,11 +21,11 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "V1": Stage((0.010, -0.094, 0.002), 0.05, 0.33, 0.05),
-    "V2": Stage((0.022, -0.088, 0.020), 0.06, 0.35, 0.10),
-    "V4": Stage((0.032, -0.080, -0.012), 0.07, 0.37, 0.15),
-    "IT": Stage((0.046, -0.058, -0.014), 0.08, 0.40, 0.3),
-    "semantic": Stage((0.046, -0.068, 0.018), 0.09, 0.41, 0.4),
+    "V1": Stage((0.008, -0.096, 0.000), 0.05, 0.33, 0.05),
+    "V2": Stage((0.012, -0.080, 0.036), 0.06, 0.355, 0.10),
+    "V4": Stage((0.028, -0.068, -0.014), 0.07, 0.37, 0.15),
+    "IT": Stage((0.052, -0.038, -0.020), 0.08, 0.39, 0.3),
+    "semantic": Stage((0.042, -0.078, 0.014), 0.085, 0.395, 0.4),
 }
 
 
