@@ -15,6 +15,7 @@ _NOISE_MEMORY = 0.02  # s, the time constant of the noise's autocorrelation
 
 _AMPLITUDE = 0.28  # of one factor at its peak, as a root mean square over sensors
 _EVOKED_AMPLITUDE = 0.8  # of the response that all concepts share, likewise
+_EVOKED_DURATION = 0.15  # s
 _N_FIELDS = 24  # field patterns that a patch can produce
 _OWN_SHARE = 0.3  # of a pattern's variance that is the participant's own
 _LATENCY_SPREAD = 0.12  # participants are up to this fraction faster or slower
@@ -24,8 +25,8 @@ _DECAY = 0.04  # s, from a factor's peak to the level at which it lingers
 _LINGERING = 0.15  # that level, relative to the peak
 _FADE_START = 0.55  # s
 _HELD = 0.08  # the level under maintenance
-_SETTLING = 0.24  # s, when patterns stop changing from one moment to the next
-_FAST_STATE, _SLOW_STATE = 0.016, 0.25  # s, a pattern's lifetime before and after
+_SETTLING = 0.23  # s, when patterns stop changing from one moment to the next
+_FAST_STATE, _SLOW_STATE = 0.016, 0.4  # s, a pattern's lifetime before and after
 _N_STATES = int(_SETTLING / _FAST_STATE + (END - _SETTLING) / _SLOW_STATE) + 2
 
 
@@ -127,9 +128,9 @@ def _ramp(fraction: np.ndarray) -> np.ndarray:
 
 
 def _wave(times: np.ndarray, stage: Stage) -> np.ndarray:
-    """Make a damped evoked wave that is slower in later stages."""
-    age = np.maximum(times - stage.onset, 0) / (2.5 * stage.onset)
-    return np.sin(2 * np.pi * age) * np.e * 2 * age * np.exp(-2 * age)
+    """Make a biphasic evoked wave that is over before the patterns settle."""
+    phase = np.pi * np.clip((times - stage.onset) / _EVOKED_DURATION, 0, 1)
+    return np.sin(2 * phase) * np.sin(phase)
 
 
 def _envelopes(times: np.ndarray, stage: Stage, scenario: str) -> np.ndarray:

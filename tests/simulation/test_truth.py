@@ -1,6 +1,5 @@
 """Decoding and RSA recover what the simulator planted."""
 
-import mne
 import numpy as np
 import pytest
 
@@ -69,7 +68,7 @@ def test_patterns_generalize_late_and_not_early():
     gains = result.baseline.mean() - result["generalizing"].mean
     same, following = gains.diagonal()[:-1], gains.diagonal(1)
     times = result.times[:-1]
-    early, late = (times > 0.1) & (times < 0.23), times > 0.27
+    early, late = (times > 0.1) & (times < 0.21), times > 0.27
     assert following[early].mean() < 0 < same[early].mean()
     assert following[late].mean() > 0.5 * same[late].mean()
 
@@ -98,14 +97,14 @@ def test_participants_differ_around_a_shared_response():
     assert 0.3 < np.corrcoef(peaks)[np.triu_indices(6, 1)].mean() < 0.9
 
 
-def test_rsa_peaks_in_the_planted_patch():
-    study = simulate(n_concepts=40, tmin=-0.2, tmax=0.4, spacing="ico3")
-    stcs, concepts = concept_source_estimates(study.epochs(), study.inverse_operator())
-    features = {name: study.features[name] for name in ("V1", "IT")}
-    maps = searchlight_rsa(
-        stcs, features, study.src, concepts=concepts, windows="cumulative", n_jobs=1
-    )
-    for name in features:
-        stc = maps[name]["cumulative"]
-        assert isinstance(stc, mne.SourceEstimate)
-        assert stc.in_label(study.patches[name]).data.max() == stc.data.max() > 0.2
+def test_group_rsa_peaks_in_the_planted_patches():
+    study = simulate(n_participants=3, tmin=-0.2, tmax=0.42, spacing="ico3")
+    group = []
+    for name in study.participants:
+        inverse = study.inverse_operator(name)
+        stcs, concepts = concept_source_estimates(study.epochs(name), inverse)
+        settings = dict(concepts=concepts, windows="cumulative", n_jobs=1)
+        group.append(searchlight_rsa(stcs, study.features, study.src, **settings))
+    for model, patch in study.patches.items():
+        stc = sum(maps[model]["cumulative"] for maps in group) / len(group)
+        assert stc.in_label(patch).data.max() == stc.data.max() > 0.2, model
