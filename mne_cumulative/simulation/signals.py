@@ -22,9 +22,8 @@ _LATENCY_SPREAD = 0.12  # participants are up to this fraction faster or slower
 _GAIN_SPREAD = 0.2  # standard deviation of the log of participants' gains
 
 _DECAY = 0.04  # s, from a factor's peak to the level at which it lingers
-_LINGERING = 0.15  # that level, relative to the peak
 _FADE_START = 0.55  # s
-_HELD = 0.08  # the level under maintenance
+_HELD = 0.13  # the level under maintenance, relative to that peak
 _SETTLING = 0.23  # s, when patterns stop changing from one moment to the next
 _FAST_STATE, _SLOW_STATE = 0.016, 0.4  # s, a pattern's lifetime before and after
 _N_STATES = int(_SETTLING / _FAST_STATE + (END - _SETTLING) / _SLOW_STATE) + 2
@@ -141,7 +140,7 @@ def _envelopes(times: np.ndarray, stage: Stage, scenario: str) -> np.ndarray:
     level = _HELD
     if scenario == "accumulation":
         burst = np.exp(-np.maximum(age - RISE, 0) / _DECAY)
-        level = _LINGERING + (1 - _LINGERING) * burst
+        level = stage.lingering + (1 - stage.lingering) * burst
     return level * _ramp(age / RISE) * _ramp((END - times) / (END - _FADE_START))
 
 

@@ -17,15 +17,16 @@ class Stage(NamedTuple):
     centre: tuple[float, float, float]  # m, in the right hemisphere's MRI coordinates
     onset: float  # s
     complete: float  # s, under accumulation
+    lingering: float  # the level to which a factor falls, relative to its peak
     category_share: float  # of the factors' variance
 
 
 STAGES = {
-    "V1": Stage((0.008, -0.096, 0.000), 0.05, 0.32, 0.05),
-    "V2": Stage((0.012, -0.080, 0.036), 0.06, 0.355, 0.10),
-    "V4": Stage((0.028, -0.068, -0.014), 0.07, 0.37, 0.15),
-    "IT": Stage((0.056, -0.040, -0.020), 0.08, 0.39, 0.3),
-    "semantic": Stage((0.042, -0.078, 0.014), 0.09, 0.40, 0.4),
+    "V1": Stage((0.008, -0.096, 0.000), 0.05, 0.335, 0.11, 0.05),
+    "V2": Stage((0.012, -0.080, 0.036), 0.06, 0.36, 0.12, 0.10),
+    "V4": Stage((0.028, -0.068, -0.014), 0.07, 0.375, 0.115, 0.15),
+    "IT": Stage((0.056, -0.040, -0.020), 0.08, 0.395, 0.125, 0.3),
+    "semantic": Stage((0.042, -0.078, 0.014), 0.085, 0.40, 0.10, 0.4),
 }
 
 

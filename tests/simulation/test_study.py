@@ -111,8 +111,8 @@ def test_patch_activity_localises_to_the_patches():
     assert_allclose(morphed.data, stc.data)
     assert_array_equal(morphed.vertices, [hemi["vertno"] for hemi in study.src])
     power = (morphed**2).mean()
-    in_patches = [power.in_label(patch).data.max() for patch in study.patches.values()]
-    assert max(in_patches) == power.data.max()
+    for patch in study.patches.values():
+        assert power.in_label(patch).data.mean() > 3 * np.median(power.data)
 
 
 def test_medial_wall_is_medial_and_outside_the_patches(study):

@@ -25,7 +25,7 @@ def test_truth_table():
     assert (truth.diff().iloc[1:] > 0).all(axis=None)
     held = simulate("maintenance").truth
     assert held["onset"].equals(truth["onset"])
-    assert held["complete"].max() < 0.15 < truth["complete"].min()
+    assert held["complete"].max() < 0.2 < truth["complete"].min()
     assert simulate("none").truth.isna().all(axis=None)
     assert simulate(snr=0).truth.isna().all(axis=None)
 
@@ -93,8 +93,8 @@ def test_participants_differ_around_a_shared_response():
     power = np.array([evoked.data.std(axis=0) for evoked in evokeds])
     assert np.ptp(power.argmax(axis=1)) >= 2
     assert power.max(axis=1).max() > 1.2 * power.max(axis=1).min()
-    peaks = [e.data[:, p.argmax()] for e, p in zip(evokeds, power, strict=True)]
-    assert 0.3 < np.corrcoef(peaks)[np.triu_indices(6, 1)].mean() < 0.9
+    fields = [evoked.data.ravel() for evoked in evokeds]
+    assert 0.3 < np.corrcoef(fields)[np.triu_indices(6, 1)].mean() < 0.9
 
 
 def test_group_rsa_peaks_in_the_planted_patches():
