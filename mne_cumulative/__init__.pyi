@@ -18,6 +18,7 @@ from .features import (
     word_features,
 )
 from .inputs import average_concepts, bin_epochs
+from .report import make_report
 from .rsa import (
     ClusterResult,
     SearchlightResult,
@@ -37,7 +38,9 @@ from .stats import (
     fit_plateau_model,
     generalization_onset,
 )
+from .study import GroupResult, SourceRSA, combine_results, read_study, run_study
 from .viz.features import plot_similarity
+from .viz.schematic import plot_method
 
 __version__: str
 
@@ -47,16 +50,19 @@ __all__ = [
     "CumulativeSlidingEstimator",
     "DecodingResult",
     "FeatureSpace",
+    "GroupResult",
     "Latency",
     "PlateauModel",
     "SearchlightResult",
     "SensorRDMs",
     "SimulatedStudy",
+    "SourceRSA",
     "WindowResult",
     "ZeroShotRegressor",
     "average_concepts",
     "average_rdms",
     "bin_epochs",
+    "combine_results",
     "compute_patterns",
     "concept_source_estimates",
     "cornet_features",
@@ -66,12 +72,16 @@ __all__ = [
     "find_plateau",
     "fit_plateau_model",
     "generalization_onset",
+    "make_report",
     "network_features",
+    "plot_method",
     "plot_similarity",
     "read_decoding",
     "read_features",
     "read_rsa",
+    "read_study",
     "rsa_cluster_test",
+    "run_study",
     "searchlight_rsa",
     "sensor_rdms",
     "simulate_study",

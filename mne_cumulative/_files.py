@@ -39,6 +39,18 @@ def check_writable(fname: PathLike, overwrite: bool) -> Path:
     return path
 
 
+def make_folder(name: PathLike) -> Path:
+    """Return ``name`` as the path of a folder that exists."""
+    folder = Path(name).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise type(error)(
+            f"Cannot make the folder {folder}: {error.strerror}."
+        ) from None
+    return folder
+
+
 @contextmanager
 def atomic_path(fname: PathLike, *, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path that becomes ``fname`` only if the block finishes."""

@@ -1,6 +1,7 @@
 """Use of the machine: threads, progress bars and memory."""
 
 import logging
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,7 +45,10 @@ def progress(
 ) -> Iterator[Value]:
     """Show a progress bar over ``items`` if MNE's log level is INFO or lower."""
     silent = message is None or not logger.isEnabledFor(logging.INFO)
-    yield from tqdm(items, desc=message, total=total, disable=silent, delay=0.2)
+    interval = 0.1 if sys.stderr.isatty() else 2  # logs keep every update
+    yield from tqdm(
+        items, message, total, disable=silent, delay=0.2, mininterval=interval
+    )
 
 
 def map_threads(

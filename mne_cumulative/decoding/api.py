@@ -1,6 +1,5 @@
 """`decode`: from Epochs and features to a tested result."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,10 +10,10 @@ from sklearn.base import is_classifier
 
 from .._provenance import versions
 from ..features.space import FeatureSpace, check_spaces
-from ..inputs import check_windows, count_bins, gather_concepts
+from ..inputs import check_windows, count_bins, gather_concepts, unique_labels
 from .design import make_design, match_recordings
 from .engine import Problem
-from .folds import draw_permutations
+from .permutations import draw_permutations, make_seed
 from .regressor import ZeroShotRegressor
 from .result import DecodingResult
 from .schedule import solve
@@ -45,6 +44,7 @@ def decode(
     test_concepts: Any = None,
     n_permutations: int = 1000,
     permute: str = "concepts",
+    concept_pool: Any = None,
     correction: str = "fdr",
     rng: Any = None,
     n_jobs: int | None = None,
@@ -114,6 +114,10 @@ def decode(
         refitted. 0 skips the tests.
     permute : "concepts" | "within-categories"
         The first tests for any information, the second for more than category.
+    concept_pool : array-like | None
+        Draw the permutations over these concepts, then skip those not in the data.
+        With one pool and seed, participants who lack different concepts still get
+        matching permutations, which a group test needs.
     correction : "fdr" | "max" | "cluster"
         How ``pvalues_corrected`` accounts for the many windows.
     rng : int | numpy.random.Generator | None
@@ -156,12 +160,7 @@ def decode(
     design = make_design(train, test, list(spaces.values()), cv, fixed, scorer)
     n_tested, n_concepts = len(design.n_trials), len(design.concepts)
     permutations, scheme = draw_permutations(
-        design.folds,
-        n_tested,
-        n_permutations,
-        permute,
-        design.categories,
-        np.random.default_rng(seed),
+        design, n_permutations, permute, concept_pool, seed
     )
     pairings = np.tile(np.arange(n_concepts), (1 + n_permutations, 1))
     pairings[1:, :n_tested] = permutations
@@ -203,6 +202,9 @@ def decode(
         permuted=scheme,
         correction=correction,
         seed=seed,
+        concept_pool=None
+        if concept_pool is None
+        else unique_labels(concept_pool)[0].tolist(),
         versions=versions(),
     )
     results = {}
@@ -255,17 +257,6 @@ def check_estimator(estimator: Any) -> Any:
             f"estimator must be a scikit-learn regressor, got {estimator!r}."
         )
     return estimator
-
-
-def make_seed(rng: Any) -> int:
-    """Return one integer that reproduces what is drawn for ``rng``."""
-    if isinstance(rng, numbers.Integral):
-        if int(rng) < 0:
-            raise ValueError(f"The seed must not be negative, got {rng}.")
-        return int(rng)
-    if isinstance(rng, np.random.RandomState):
-        return int(rng.randint(2**31 - 1))
-    return int(np.random.default_rng(rng).integers(2**31 - 1))
 
 
 def _test_data(test_set: Any, transfer_to: Any) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
-"""Which concepts are held out together, and how they are permuted."""
+"""Which concepts are held out together."""
 
 import itertools
+import math
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +17,6 @@ from sklearn.model_selection import (
     StratifiedGroupKFold,
 )
 
-from .._resources import check_memory
 from ..inputs import list_labels
 from .scores import Scoring
 
@@ -24,7 +24,6 @@ MIN_TRAINING = 3
 _MAX_LEAVE_ONE_OUT = 150
 _MAX_LEAVE_TWO_OUT = 80
 _MAX_INDICES = 5e7  # folds times concepts
-_MIN_FOLD_TO_PERMUTE_WITHIN = 10
 _GROUP_SPLITTERS = (
     GroupKFold,
     GroupShuffleSplit,
@@ -70,7 +69,8 @@ def make_folds(
         # Splitters that ignore groups warn when they are given some.
         grouped = {"groups": categories} if isinstance(cv, _GROUP_SPLITTERS) else {}
         if categories is None and (grouped or "Stratified" in type(cv).__name__):
-            raise _needs_categories(f"cv={cv!r}")
+            raise needs_categories(f"cv={cv!r}")
+        _check_count(cv.get_n_splits(np.zeros((n, 1)), categories, categories), n)
         splits = _collect(cv.split(np.zeros((n, 1)), categories, **grouped), concepts)
         return Folds(splits, repr(cv), type(cv) is KFold and cv.shuffle)
     if not isinstance(cv, Iterable):
@@ -87,7 +87,8 @@ def _default_cv(n: int, scoring: Scoring) -> int | str:
     return "leave-two-out" if n <= _MAX_LEAVE_TWO_OUT else 10
 
 
-def _needs_categories(what: str) -> ValueError:
+def needs_categories(what: str) -> ValueError:
+    """Return the error for an option that cannot work without categories."""
     return ValueError(
         f"{what} needs each concept's category. Give categories, or use features "
         "that have them."
@@ -98,10 +99,12 @@ def _named_splits(cv: str, n: int, categories: np.ndarray | None) -> Iterable[Sp
     tests: Iterable[Any]
     if cv == "leave-one-category-out":
         if categories is None:
-            raise _needs_categories(f"cv={cv!r}")
+            raise needs_categories(f"cv={cv!r}")
         tests = (np.flatnonzero(categories == name) for name in np.unique(categories))
     elif cv in ("leave-one-out", "leave-two-out"):
-        tests = itertools.combinations(range(n), 1 if cv == "leave-one-out" else 2)
+        size = 1 if cv == "leave-one-out" else 2
+        _check_count(math.comb(n, size), n)
+        tests = itertools.combinations(range(n), size)
     else:
         raise ValueError(
             "cv must be 'leave-one-out', 'leave-two-out', 'leave-one-category-out', "
@@ -110,15 +113,18 @@ def _named_splits(cv: str, n: int, categories: np.ndarray | None) -> Iterable[Sp
     return ((np.delete(np.arange(n), test), np.array(test)) for test in tests)
 
 
+def _check_count(n_folds: int, n_concepts: int) -> None:
+    if n_folds * n_concepts > _MAX_INDICES:
+        raise ValueError(
+            f"cv makes {n_folds:,} folds of {n_concepts} concepts, which would not "
+            "finish. Use cv=10."
+        )
+
+
 def _collect(splits: Iterable[Any], concepts: np.ndarray) -> list[Split]:
     everything = np.arange(len(concepts))
     collected: list[Split] = []
     for train, test in splits:
-        if len(collected) * len(concepts) > _MAX_INDICES:
-            raise ValueError(
-                f"cv makes over {len(collected):,} folds of {len(concepts)} concepts, "
-                "which would not finish. Use cv=10."
-            )
         try:
             train, test = np.unique(everything[train]), np.unique(everything[test])
         except IndexError:
@@ -149,41 +155,3 @@ def check_sizes(splits: list[Split], scoring: Scoring) -> None:
             f"concept(s) held out together, and a fold has {fewest}. Use cv=None or "
             "fewer folds."
         )
-
-
-def draw_permutations(
-    folds: Folds,
-    n_tested: int,
-    n_permutations: int,
-    permute: str,
-    categories: np.ndarray | None,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, str]:
-    """Return (n_permutations, n_tested) pairings, and what was shuffled."""
-    if not isinstance(n_permutations, numbers.Integral) or n_permutations < 0:
-        raise ValueError(
-            f"n_permutations must be 0 or a positive integer, got {n_permutations!r}."
-        )
-    tests = [test for _, test in folds.splits]
-    if permute == "within-categories":
-        if categories is None:
-            raise _needs_categories(f"permute={permute!r}")
-        tested = categories[:n_tested]
-        groups = [np.flatnonzero(tested == name) for name in np.unique(tested)]
-        scheme = "within categories"
-    elif permute != "concepts":
-        raise ValueError(
-            f"permute must be 'concepts' or 'within-categories', got {permute!r}."
-        )
-    elif folds.random and min(map(len, tests)) >= _MIN_FOLD_TO_PERMUTE_WITHIN:
-        # Each fold then keeps its target space, so that is fitted only once.
-        groups, scheme = tests, "within folds"
-    else:
-        groups = [np.arange(n_tested)]
-        scheme = "over the test concepts" if len(tests) == 1 else "over all concepts"
-    check_memory(24 * n_permutations * n_tested, "The permutations", "Use fewer.")
-    permutations = np.empty((n_permutations, n_tested), dtype=np.intp)
-    for group in groups:
-        copies = np.tile(group, (n_permutations, 1))
-        permutations[:, group] = rng.permuted(copies, axis=1)
-    return permutations, scheme

@@ -45,7 +45,7 @@ def _error_forms(ridges: Sequence[Ridge]) -> Iterator[np.ndarray]:
 
 
 def _compress(rows: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return ``mixing`` and ``basis``, whose product is within ``tolerance`` of rows."""
+    """Factor ``rows`` as ``mixing @ basis``, each row to within ``tolerance``."""
     power, directions = np.linalg.eigh(rows @ rows.T)
     # Column k: each row's squared error if directions 0..k are dropped.
     lost = np.cumsum(directions**2 * np.abs(power), axis=1).max(axis=0)

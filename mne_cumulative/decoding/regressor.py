@@ -217,7 +217,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
 
     @property
     def coef_(self) -> np.ndarray:
-        """Weights from z-scored predictors to the target space, (targets, predictors)."""
+        """The (targets, predictors) weights between the two standardised spaces."""
         training, weights = self._training, self._coefficients
         if training.rows is not None and not is_narrow(
             training.n_rows, self.n_features_in_

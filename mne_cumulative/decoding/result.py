@@ -11,7 +11,7 @@ from .. import stats
 from .._files import PathLike, read_hdf5, write_hdf5
 from ..viz import decoding as viz
 from .scores import Scoring
-from .tested import Contrast, WindowResult, check_correction
+from .tested import Contrast, WindowResult, check_correction, significance_marks
 
 FORMAT_VERSION = 1
 
@@ -177,18 +177,6 @@ class DecodingResult(Mapping[str, WindowResult]):
             settings={**self.settings, "correction": correction},
         )
 
-    def _significant(self, alpha: float) -> dict[str, np.ndarray]:
-        """Mark the significant windows of every test on the curves."""
-        marks = {
-            f"{kind} beats chance": self[kind].pvalues_corrected < alpha
-            for kind in self._curves
-        }
-        for control, contrast in self.contrasts.items():
-            differs = contrast.pvalues_corrected < alpha
-            marks[f"cumulative beats {control}"] = differs & contrast.cumulative_better
-            marks[f"{control} beats cumulative"] = differs & ~contrast.cumulative_better
-        return marks
-
     def significant_ranges(self, alpha: float = 0.05) -> pd.DataFrame:
         """List when each test is significant, after correction.
 
@@ -204,11 +192,11 @@ class DecodingResult(Mapping[str, WindowResult]):
             seconds, and ``text`` the same as in "140-760 ms".
         """
         self._require_permutations()
-        marks = self._significant(alpha)
+        marks = significance_marks(self.windows, self.contrasts, alpha)
         if "generalizing" in self:
             cells = self["generalizing"].pvalues_corrected < alpha
             np.fill_diagonal(cells, False)
-            marks["generalizes to another window"] = cells.any(axis=1)
+            marks["generalizes to another window"] = cells.sum(axis=1) > 0
         return ranges_table(marks, self.times)
 
     def _require_permutations(self) -> None:
@@ -393,7 +381,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             self.times,
             {kind: (self[kind].mean, self[kind].sem) for kind in self._curves},
             self.baseline.mean(),
-            self._significant(alpha),
+            significance_marks(self.windows, self.contrasts, alpha),
             ylabel=self._scoring.label,
             title=self.settings["name"],
             legend=legend,

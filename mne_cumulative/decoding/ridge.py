@@ -106,7 +106,7 @@ class Ridge:
         return loadings * self.inverse[np.arange(len(choice))[:, None], choice].mT
 
     def coefficients(self, weights: np.ndarray) -> np.ndarray:
-        """Return coefficients of the predictors if narrow, else of the training rows."""
+        """Return the predictors' coefficients if narrow, else the training rows'."""
         if self.axes is not None:
             return self.axes @ weights
         return (self.basis * (self.values > 0)[:, None]) @ weights

@@ -51,10 +51,10 @@ def _tasks(problem: Problem) -> Iterator[Task]:
         for fold, (train, test) in enumerate(problem.splits):
             n_values = len(kinds) * len(test) if kinds is curves else n_windows
             n_values *= n_windows * len(problem.pairings) * len(problem.targets)
-            n_parts = 8 * n_values / _OUTPUT_BYTES
+            wanted = 8 * n_values / _OUTPUT_BYTES
             if len(train) > 100 or len(problem.pairings) > 100:
-                n_parts = max(n_parts, _MIN_TASKS / len(problem.splits))
-            n_parts = min(int(np.ceil(n_parts)), n_windows)
+                wanted = max(wanted, _MIN_TASKS / len(problem.splits))
+            n_parts = min(int(np.ceil(wanted)), n_windows)
             edges = np.arange(n_parts + 1) * n_windows // n_parts
             # Late cumulative windows cost most, so they go first.
             for start, stop in zip(edges[-2::-1], edges[:0:-1], strict=True):

@@ -93,7 +93,7 @@ class Scoring:
     def shuffled(
         self, predictions: np.ndarray, targets: np.ndarray, orders: np.ndarray
     ) -> np.ndarray:
-        """Return the (P, m) scores of (m, q) predictions for each ``targets[order]``."""
+        """Score (m, q) predictions against each ``targets[order]``: (P, m)."""
         table = self.table(predictions, targets)
         if self.name == "2-vs-2":
             return np.array([_two_vs_two(table[:, order]) for order in orders])

@@ -1,5 +1,6 @@
 """Scores and statistics that carry their own permutation test."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -141,3 +142,19 @@ class Contrast(_PermutationTest):
     def cumulative_better(self) -> np.ndarray:
         """Whether, in each window, the difference favours cumulative windows."""
         return Scoring(self.scoring).tail * self.t_centered > 0
+
+
+def significance_marks(
+    windows: Mapping[str, WindowResult], contrasts: Mapping[str, Contrast], alpha: float
+) -> dict[str, np.ndarray]:
+    """Mark the windows where each test on the curves is significant, corrected."""
+    marks = {
+        f"{kind} beats chance": window.pvalues_corrected < alpha
+        for kind, window in windows.items()
+        if kind != "generalizing"
+    }
+    for control, contrast in contrasts.items():
+        differs = contrast.pvalues_corrected < alpha
+        marks[f"cumulative beats {control}"] = differs & contrast.cumulative_better
+        marks[f"{control} beats cumulative"] = differs & ~contrast.cumulative_better
+    return marks

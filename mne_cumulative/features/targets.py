@@ -148,7 +148,7 @@ class ScaledRows:
             (projection,) = self.blocks(n_columns)
             train = projection[:n_train]
             power, directions = np.linalg.eigh(train.T @ train)
-        rank = np.count_nonzero(power > power[-1] * len(power) * np.finfo(float).eps)
+        rank = int((power > power[-1] * len(power) * np.finfo(float).eps).sum())
         if not rank or (n_components != "all" and n_components > n_train):
             raise ValueError(
                 f"n_components={n_components!r} is more than the {rank} components of "

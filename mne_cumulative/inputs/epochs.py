@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .bins import make_bins
-from .concepts import average_trials, index_concepts
+from .concepts import ConceptData, average_trials, index_concepts
 from .labels import label_key
 from .trials import read_trials
 
@@ -43,12 +43,30 @@ def average_concepts(
         raise TypeError("average_concepts takes Epochs or a list of Evoked.")
     labels, rows = index_concepts(trials)
     data, counts = average_trials(trials, rows)
+    return _concept_epochs(data, trials.info, trials.times[0], labels, counts)
+
+
+def as_epochs(binned: ConceptData) -> mne.EpochsArray:
+    """Return binned concept averages as `bin_epochs` of `average_concepts` would."""
+    assert binned.info is not None
+    info = binned_info(binned.info, binned.bin_width)
+    tmin = binned.times[0] - binned.bin_width
+    return _concept_epochs(binned.data, info, tmin, binned.concepts, binned.counts)
+
+
+def _concept_epochs(
+    data: np.ndarray,
+    info: mne.Info,
+    tmin: float,
+    labels: np.ndarray,
+    counts: np.ndarray,
+) -> mne.EpochsArray:
     codes = np.arange(1, len(labels) + 1)
     return _make_epochs(
         data,
-        trials.info,
-        trials.times[0],
-        events=np.column_stack([codes * len(trials.times), 0 * codes, codes]),
+        info,
+        tmin,
+        events=np.column_stack([codes * data.shape[2], 0 * codes, codes]),
         event_id={label_key(label): code + 1 for code, label in enumerate(labels)},
         metadata=pd.DataFrame({"concept": labels, "n_trials": counts.astype(int)}),
     )

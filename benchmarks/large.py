@@ -1,0 +1,84 @@
+"""Decoding thousands of concepts, beside scikit-learn and himalaya.
+
+The peers are timed on a sample of windows, with all cores, and scaled up.
+himalaya has no leave-one-out shortcut, so it chooses alpha by its default five
+folds; that is a different, coarser criterion than ours and scikit-learn's.
+"""
+
+import argparse
+
+import numpy as np
+from _data import as_inputs, refit, simulate, window
+from _timing import isolated, row, timed
+
+import mne_cumulative as mc
+from mne_cumulative.decoding.regressor import DEFAULT_ALPHAS
+
+FOLDS_SHAPE = 1654, 17, 50, 512
+FIXED_SHAPE = 1654 + 200, 63, 100, 1024
+
+
+def ours(shape, options):
+    epochs, features, labels = as_inputs(*simulate(*shape))
+    return timed(
+        lambda: mc.decode(epochs, features, concepts=labels, rng=0, **options)
+    )[0]
+
+
+def himalaya_model(n_rows, n_predictors):
+    from himalaya.kernel_ridge import KernelRidgeCV
+    from himalaya.ridge import RidgeCV
+
+    model = KernelRidgeCV if n_predictors > n_rows else RidgeCV
+    return model(np.array(DEFAULT_ALPHAS), solver_params=dict(local_alpha=False))
+
+
+def peer(shape, n_test, make_model=lambda *shape: None):
+    """Return the seconds of one fold's two curves."""
+    X, vectors = simulate(*shape)
+    n_bins, total = shape[2], 0
+    samples = {
+        "sliding": [5, 15],
+        "cumulative": np.arange(n_bins // 10, n_bins, n_bins // 5),
+    }
+    for kind, sample in samples.items():
+        for k in sample:
+            rows = window(X, kind, k)
+            model = make_model(len(X) - n_test, rows.shape[1])
+            seconds, _ = timed(lambda r=rows, m=model: refit(r, vectors, n_test, m))
+            total += seconds * n_bins / len(sample)
+    return total
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--job", nargs="+", choices=("folds", "fixed"), default=("folds", "fixed")
+    )
+    jobs = parser.parse_args().job
+    if "folds" in jobs:
+        seconds, peak = isolated(ours, FOLDS_SHAPE, dict(cv=10, n_permutations=20))
+        row(
+            "10 folds, 20 permutations", seconds, 10 * 21 * peer(FOLDS_SHAPE, 166), peak
+        )
+    if "fixed" in jobs:
+        peers = {
+            "scikit-learn": peer(FIXED_SHAPE, 200),
+            "himalaya": peer(FIXED_SHAPE, 200, himalaya_model),
+        }
+        options = dict(test_set=range(200), n_permutations=0)
+        curves, peak = isolated(ours, FIXED_SHAPE, options)
+        note = ", ".join(f"{name} {seconds:.0f} s" for name, seconds in peers.items())
+        row("Fixed test set, curves", curves, min(peers.values()), peak, note)
+        seconds, peak = isolated(ours, FIXED_SHAPE, options | dict(n_permutations=1000))
+        row(
+            "The same, 1000 permutations",
+            seconds,
+            None,
+            peak,
+            f"{seconds / curves - 1:+.0%}",
+        )
+
+
+if __name__ == "__main__":
+    main()

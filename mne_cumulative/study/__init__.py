@@ -1,0 +1,8 @@
+"""Whole studies: many participants and feature spaces, resumable and in parallel."""
+
+from .combine import combine_results
+from .group import GroupResult
+from .run import read_study, run_study
+from .sources import SourceRSA
+
+__all__ = ["GroupResult", "SourceRSA", "combine_results", "read_study", "run_study"]

@@ -1,0 +1,158 @@
+"""Figures of a group: the paper's Figures 2 to 5."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .decoding import share_legend
+from .style import WINDOW_COLORS, finish, make_axes, plain
+
+_MARKERS = "osD^vP*X"
+_LINES = ("-", "--", "-.", ":")
+
+
+def _model_styles(models: Any) -> dict[Any, dict[str, Any]]:
+    """Tell models apart by lightness and shape; hues are kept for window kinds."""
+    from matplotlib import colormaps
+
+    colors = colormaps["magma"](np.linspace(0.05, 0.72, len(models)))
+    return {
+        model: dict(color=color, marker=_MARKERS[index % 8], ls=_LINES[index % 4])
+        for index, (model, color) in enumerate(zip(models, colors, strict=True))
+    }
+
+
+def _draw_intervals(
+    ax: Any, table: pd.DataFrame, rows: np.ndarray, **style: Any
+) -> None:
+    mean, low, high = 1000 * table[["mean", "low", "high"]].to_numpy().T
+    ax.errorbar(mean, rows, xerr=[mean - low, high - mean], **{**style, "ls": ""})
+
+
+def _label_rows(ax: Any, names: Any) -> None:
+    ax.set_yticks(range(len(names)), [plain(name) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def plot_model_rows(results: Mapping[str, Any], show: bool) -> Any:
+    """Draw each model's generalization matrices, if any, and curves in a row."""
+    first = next(iter(results.values()))
+    n_matrices = ("generalizing" in first) * (1 + (len(first.permutations) > 0))
+    has_curves = len(first) > ("generalizing" in first)
+    ratios = [1.0] * n_matrices + [1.6] * has_curves
+    size = (4.3 if n_matrices else 7.0, 3.1)
+    fig, axes = make_axes(None, len(results), len(ratios), size, width_ratios=ratios)
+    for row, result in zip(axes, results.values(), strict=True):
+        if n_matrices:
+            result.plot_generalization(axes=row[:n_matrices], show=False)
+        if has_curves:
+            result.plot(axes=row[-1], legend=False, show=False)
+    if has_curves:
+        share_legend(fig, 4 if n_matrices else 3)
+    return finish(fig, show)
+
+
+def plot_plateaus(table: pd.DataFrame, axes: Any, show: bool) -> Any:
+    """Draw each model's mean plateau with its interval, and its onset."""
+    fig, ((ax,),) = make_axes(axes, size=(6.2, 1.6 + 0.4 * len(table)))
+    rows = np.arange(len(table))
+    style = dict(marker="o", color=WINDOW_COLORS["cumulative"], capsize=3)
+    _draw_intervals(ax, table, rows, label="plateau (95% CI)", **style)
+    if table["onset"].notna().any():
+        color = WINDOW_COLORS["generalizing"]
+        ax.plot(
+            1000 * table["onset"], rows, "D", color=color, label="generalization onset"
+        )
+    _label_rows(ax, table.index)
+    ax.set_xlabel("Time (ms)")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    return finish(fig, show)
+
+
+def plot_participants(
+    results: Mapping[str, Any], model: str, no_gain: str, axes: Any, show: bool
+) -> Any:
+    """Draw each participant's curves, with lines at the plateau and the trough."""
+    n_columns = len(results)
+    if axes is None:
+        n_columns = min(4, int(np.ceil(len(results) / np.ceil(len(results) / 4))))
+    n_rows = -(-len(results) // n_columns)
+    fig, grid = make_axes(
+        axes, n_rows, n_columns, (max(3.1, 8 / n_columns), 2.5 + 0.9 / n_rows)
+    )
+    for index, (ax, (name, result)) in enumerate(
+        zip(grid.flat, results.items(), strict=False)
+    ):
+        result.plot(axes=ax, legend=False, show=False)
+        for kind, label in (("cumulative", "plateau"), ("sliding", "trough")):
+            if kind in result and np.isfinite(
+                time := result.plateau(kind, no_gain=no_gain).time
+            ):
+                ax.axvline(
+                    1000 * time,
+                    ymax=0.85,
+                    color=WINDOW_COLORS[kind],
+                    ls=":",
+                    label=label,
+                )
+        ax.set_title(plain(name))
+        if axes is None and index % n_columns:
+            ax.set_ylabel("")
+    for ax in grid.flat[len(results) :]:
+        ax.remove()
+    if axes is None:
+        fig.suptitle(plain(model))
+        share_legend(fig)
+    return finish(fig, show)
+
+
+def plot_variation(
+    cell_means: Any, correlations: pd.DataFrame, sd: pd.DataFrame, axes: Any, show: bool
+) -> Any:
+    """Draw participants' plateaus, their correlations, and the SD over time."""
+    names = cell_means.index.unique("participant")
+    height = max(4.2, 1.2 + 0.07 * len(cell_means))
+    fig, ((left, middle, right),) = make_axes(axes, 1, 3, (4.3, height))
+    styles = _model_styles(sd.columns)
+    models = correlations.index
+    for index, model in enumerate(models):
+        rows = np.arange(len(names)) + 0.75 * ((index + 0.5) / len(models) - 0.5)
+        _draw_intervals(
+            left, cell_means.xs(model, level="model"), rows, ms=4, lw=1, **styles[model]
+        )
+    _label_rows(left, names)
+    left.set(xlabel="Plateau (ms, 95% CI)", title="a  Plateaus")
+
+    image = middle.imshow(correlations, cmap="RdBu_r", vmin=-1, vmax=1)
+    for (row, column), r in np.ndenumerate(correlations.to_numpy()):
+        color = "white" if abs(r) > 0.6 else "black"
+        text = "n/a" if np.isnan(r) else f"{r:.2f}"
+        middle.text(column, row, text, ha="center", va="center", color=color, size=9)
+    labels = [plain(model) for model in models]
+    middle.set_xticks(range(len(models)), labels, rotation=45, ha="right")
+    middle.set_yticks(range(len(models)), labels)
+    middle.set_title("b  Correlation of plateaus")
+    fig.colorbar(image, cax=middle.inset_axes([1.04, 0, 0.05, 1]), label="Pearson's r")
+
+    lines = [
+        right.plot(1000 * sd.index, sd[model], markevery=[sd[model].argmax()], **style)[
+            0
+        ]
+        for model, style in styles.items()
+    ]
+    right.set(
+        xlabel="End of window (ms)",
+        ylabel="SD of the mean score between participants",
+        title="c  Variation, with its peak",
+    )
+    right.spines[["top", "right"]].set_visible(False)
+    names = [plain(model) for model in styles]
+    if axes is None:
+        right.set_box_aspect(1)
+        fig.legend(lines, names, loc="outside lower center", ncols=5, frameon=False)
+    else:
+        right.legend(lines, names, fontsize=8)
+    return finish(fig, show)

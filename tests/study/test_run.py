@@ -1,0 +1,145 @@
+import gc
+import os
+import weakref
+from functools import partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import make_epochs, simulate
+from study_data import DiesOnce, make_group
+
+from mne_cumulative import FeatureSpace, decode, read_study, run_study
+from mne_cumulative.study.participants import name_participants
+
+OPTIONS = dict(concepts="item", n_permutations=19, tmax=0.08, generalize=False)
+
+
+def assert_same(one, other):
+    assert list(one.participants) == list(other.participants)
+    pairs = zip(
+        (one.grand_average, *one.participants.values()),
+        (other.grand_average, *other.participants.values()),
+        strict=True,
+    )
+    for ours, theirs in pairs:
+        for model, result in ours.items():
+            for kind, window in result.items():
+                assert_array_equal(window.scores, theirs[model][kind].scores)
+                assert_array_equal(window.null, theirs[model][kind].null)
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.glob("results/*/*.h5")}
+
+
+def test_processes_change_nothing():
+    inputs = make_group(2)
+    assert_same(run_study(*inputs, n_jobs=2, **OPTIONS), run_study(*inputs, **OPTIONS))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_dask_with_a_worker_that_dies(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    inputs, marker = make_group(3), tmp_path / "died"
+    fragile = dict(
+        OPTIONS, n_permutations=1, cv=2, estimator=DiesOnce(marker, os.getpid())
+    )
+    expected = [run_study(*inputs, **options) for options in (OPTIONS, fragile)]
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, distributed.Client(cluster), joblib.parallel_config(backend="dask"):
+        assert_same(run_study(*inputs, **OPTIONS), expected[0])
+        assert not marker.exists()
+        assert_same(run_study(*inputs, out=tmp_path, **fragile), expected[1])
+    assert marker.exists()
+
+
+def test_reuses_only_what_still_applies(tmp_path):
+    participants, spaces = make_group(3)
+    first = run_study(participants, spaces, out=tmp_path, **OPTIONS)
+    before = stamps(tmp_path)
+    assert_same(run_study(participants, spaces, out=tmp_path, **OPTIONS), first)
+    assert_same(read_study(tmp_path), first)
+    assert stamps(tmp_path) == before and len(before) == 8
+
+    participants["p1"] = make_epochs(participants["p1"].get_data()[::-1])
+    with pytest.raises(FileExistsError, match="other data or settings"):
+        run_study(participants, spaces, out=tmp_path, **OPTIONS)
+    options, n_files = dict(OPTIONS), 8
+    for change, n_new in (({}, 4), (dict(rng=1), 8), (dict(cv=4), 8), (None, 4)):
+        if change is None:
+            spaces["late"] = FeatureSpace(
+                spaces["late"].vectors ** 2, spaces["late"].concepts
+            )
+        options |= change or {}
+        again = run_study(participants, spaces, out=tmp_path, overwrite=True, **options)
+        assert_same(again, run_study(participants, spaces, **options))
+        n_files += n_new
+        assert len(stamps(tmp_path)) == n_files
+    assert before.items() <= stamps(tmp_path).items()
+
+
+def test_one_participants_trials_are_in_memory_at_a_time():
+    alive = []
+
+    def make(seed):
+        gc.collect()
+        assert all(reference() is None for reference in alive)
+        epochs = make_epochs(simulate(seed=seed)[0])
+        alive.append(weakref.ref(epochs))
+        return epochs
+
+    run_study([partial(make, seed) for seed in range(3)], simulate()[1], **OPTIONS)
+    assert len(alive) == 3
+
+
+def test_resampling_equals_resampled_epochs():
+    X, features = simulate(8, 3, 60)
+    epochs = make_epochs(
+        np.concatenate([X, X**2]), np.tile(features.labels, 2), 200, -0.1
+    )
+    group = run_study([epochs], features, resample=True, **OPTIONS)
+    expected = decode(
+        epochs.copy().resample(50),
+        features,
+        concepts="item",
+        tmax=0.08,
+        n_permutations=0,
+    )
+    found = group.participants["sub-01"]["features"]
+    assert_allclose(found["cumulative"].scores, expected["cumulative"].scores)
+
+
+def test_errors_name_the_participant_before_any_work(tmp_path):
+    participants, spaces = make_group(2)
+    participants["../x"] = make_epochs(np.ones((20, 10, 2)))
+    with pytest.raises(ValueError, match=r"Participant '\.\./x': The windows end"):
+        run_study(participants, spaces, out=tmp_path, **OPTIONS)
+    assert not list(tmp_path.iterdir())
+    run_study(participants, spaces, out=tmp_path / "a", **OPTIONS | dict(tmax=0.04))
+    assert len(stamps(tmp_path / "a")) == 8 and len(list(tmp_path.iterdir())) == 1
+
+
+def test_participants_are_named_after_their_files():
+    assert list(name_participants(["a/s1-epo.fif", "b/s2_epo.fif.gz"])) == ["s1", "s2"]
+    assert list(name_participants(["s1/meg/x-epo.fif", "s2/meg/x-epo.fif"])) == [
+        "s1/meg",
+        "s2/meg",
+    ]
+    with pytest.raises(ValueError, match="given twice"):
+        name_participants(["s1-epo.fif", "./s1-epo.fif"])
+
+
+def test_format_version_1_opens_whole():
+    saved = read_study(Path(__file__).parents[1] / "data" / "study-v1")
+    X, features = simulate()
+    expected = decode(make_epochs(X), features, concepts="item", n_permutations=0)
+    for results in (saved.participants["sub-01"], saved.grand_average):
+        assert_allclose(
+            results["features"]["cumulative"].scores, expected["cumulative"].scores
+        )
