@@ -42,7 +42,7 @@ class WindowedResult:
             return find_windows(self.times, times)
         among = np.arange(len(self.times)) if among is None else among
         n_shown = min(6, len(among))
-        return among[np.linspace(0, len(among) - 1, n_shown).round().astype(int)]
+        return among[np.arange(1, n_shown + 1) * len(among) // n_shown - 1]
 
     def _spans(self, kind: str) -> np.ndarray:
         """Return each window's start and end, shape (n_times, 2)."""

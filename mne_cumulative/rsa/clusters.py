@@ -225,16 +225,17 @@ def _test_windows(
     extreme = t * options["tail"] if options["tail"] else abs(t)
     if not (extreme > abs(options["threshold"])).any():
         return t, ids, np.empty(0)
-    _, clusters, pvalues, _ = mne.stats.permutation_cluster_1samp_test(
-        scores,
-        adjacency=graph,
-        exclude=~usable.ravel(),
-        out_type="indices",
-        buffer_size=None,
-        n_jobs=1,
-        verbose=False,
-        **options,
-    )
+    # verbose=False would come too late to silence a worker's note about "seed".
+    with mne.use_log_level("WARNING"):
+        _, clusters, pvalues, _ = mne.stats.permutation_cluster_1samp_test(
+            scores,
+            adjacency=graph,
+            exclude=~usable.ravel(),
+            out_type="indices",
+            buffer_size=None,
+            n_jobs=1,
+            **options,
+        )
     order = np.lexsort(([-abs(t[cluster].sum()) for cluster in clusters], pvalues))
     for rank, index in enumerate(order):
         ids[clusters[index]] = rank

@@ -113,16 +113,19 @@ class SourceLayout:
         """Join the rows that share an edge of the mesh, or a face of a voxel."""
         if len(self.triangles):
             edges = self.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
-        elif self.kind == "volume":
+        else:
             tree = KDTree(self.positions)
             spacing = tree.query(self.positions, k=2)[0][:, 1]
-            reach = 1.01 * spacing[spacing > 0].min()
-            edges = tree.query_pairs(reach, output_type="ndarray")
-        else:
-            raise ValueError(
-                "The source space has neither a mesh nor a grid, so it does not tell "
-                "which sources are neighbours. Give adjacency."
-            )
+            step = np.median(spacing)
+            if (
+                self.kind == "surface"
+                or np.mean(abs(spacing - step) < step / 100) < 0.9
+            ):
+                raise ValueError(
+                    "The source space has neither a mesh nor a grid, so it does not "
+                    "tell which sources are neighbours. Give adjacency."
+                )
+            edges = tree.query_pairs(1.01 * step, output_type="ndarray")
         shape = (len(self.numbers),) * 2
         graph = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=shape)
         return (graph + graph.T)[self.rows][:, self.rows]

@@ -116,6 +116,7 @@ class SensorRDMs(WindowedResult):
         times: Any = None,
         *,
         categories: Mapping[Any, Any] | None = None,
+        scale: str = "percentile",
         axes: Any = None,
         show: bool = True,
     ) -> Any:
@@ -128,6 +129,9 @@ class SensorRDMs(WindowedResult):
         categories : dict | None
             Each concept's category, such as ``features.categories``, in place of
             the result's own.
+        scale : "percentile" | "distance"
+            Colour each distance by its rank in its own RDM, which shows the
+            structure that RSA sees, or by its value, on one scale for each row.
         axes : array-like of matplotlib.axes.Axes | None
             One for each kind of window and time.
         show : bool
@@ -149,6 +153,7 @@ class SensorRDMs(WindowedResult):
             {kind: self._spans(kind)[columns] for kind in self.windows},
             self.concepts,
             names,
+            scale=scale,
             axes=axes,
             show=show,
         )

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
+from scipy.stats import rankdata
 
 from .matrix import draw_concept_matrix
 from .style import WINDOW_COLORS, finish, make_axes, plain
@@ -29,6 +30,7 @@ def plot_rdm_grid(
     concepts: np.ndarray,
     categories: np.ndarray | None,
     *,
+    scale: str = "percentile",
     axes: Any = None,
     show: bool = True,
 ) -> Any:
@@ -36,13 +38,20 @@ def plot_rdm_grid(
 
     ``spans`` has each window's start and end, shape (n_shown, 2).
     """
+    labels = dict(percentile="Distance (percentile)", distance="Distance (1 - r)")
+    if scale not in labels:
+        raise ValueError(f"scale must be in {tuple(labels)}, got {scale!r}.")
     n_shown = len(next(iter(rdms.values())))
-    fig, grid = make_axes(axes, len(rdms), n_shown, (2.0, 2.5))
+    fig, grid = make_axes(axes, len(rdms), n_shown, (2.0, 2.6))
     if axes is None:
         fig.set_figwidth(fig.get_figwidth() + 1.8)
     for row, (kind, matrices) in zip(grid, rdms.items(), strict=True):
         finite = matrices[np.isfinite(matrices)]
-        vmin, vmax = np.percentile(finite, [1, 99]) if finite.size else (0, 2)
+        vmin, vmax = (finite.min(), finite.max()) if finite.size else (0, 2)
+        if scale == "percentile":
+            counts = np.isfinite(matrices).sum(axis=1, keepdims=True)
+            ranks = rankdata(matrices, axis=1, nan_policy="omit")
+            matrices, vmin, vmax = 100 * (ranks - 0.5) / counts, 0, 100
         for ax, rdm, span in zip(row, matrices, spans[kind], strict=True):
             square = squareform(rdm)
             np.fill_diagonal(square, np.nan)
@@ -56,7 +65,7 @@ def plot_rdm_grid(
                 ax.set_xticks([])
         row[0].set_ylabel(kind.capitalize())
         bar = row[-1].inset_axes([1.06, 0, 0.06, 1])
-        fig.colorbar(image, cax=bar, label="Distance (1 - r)", extend="both")
+        fig.colorbar(image, cax=bar, label=labels[scale])
     return finish(fig, show)
 
 
@@ -140,6 +149,8 @@ def plot_source_maps(
             ax.set_axis_off()
             if index == 0:
                 ax.set_title(_span_title(span), fontsize="medium")
+        if len(triangles) or views[index] not in ("lateral", "medial"):
+            _mark_sides(row[0], views[index])
         row[0].annotate(
             f"{kind.capitalize()}\n{views[index]}",
             (0, 0.5),
@@ -152,13 +163,21 @@ def plot_source_maps(
             annotation_clip=False,
         )
     shrink = min(1.0, 2.5 / len(rows))
-    fig.colorbar(colors, ax=grid, label=plain(label), shrink=shrink, pad=0.015)
+    fig.colorbar(
+        colors, ax=grid, label=plain(label), shrink=shrink, pad=0.015, panchor=False
+    )
     return finish(fig, show)
 
 
 def _span_title(span: np.ndarray) -> str:
     start, end = span * 1e3
     return f"{start:g} to {end:g} ms"
+
+
+def _mark_sides(ax: Any, view: str) -> None:
+    sides = "RL" if _axes(view)[0, 0] < 0 else "LR"
+    for x, align, side in zip((0, 1), ("left", "right"), sides, strict=True):
+        ax.text(x, 1, side, transform=ax.transAxes, ha=align, va="top", size="x-small")
 
 
 def _axes(view: str) -> np.ndarray:
@@ -233,9 +252,9 @@ class _SurfacePainter:
         self._light = (0.55 + 0.45 * (self._blend @ facing))[:, np.newaxis]
         self._blank = np.zeros((height, width, 4), np.uint8)
         self._blank[..., :3] = 255
-        self._blank[*self._pixels, 3] = 255
+        self._blank[..., 3][self._pixels] = 255
         base = (self._blend @ grey)[:, np.newaxis]
-        self._blank[*self._pixels, :3] = 255 * base * self._light
+        self._blank[..., :3][self._pixels] = 255 * base * self._light
 
     def paint(self, values: np.ndarray, colors: Any) -> np.ndarray:
         """Return the RGBA image of one map."""
