@@ -9,7 +9,7 @@ from mne_cumulative.simulation import simulate_study
 @pytest.fixture(scope="session")
 def study():
     return simulate_study(
-        7, n_concepts=20, n_repeats=3, tmax=0.3, snr=3, spacing="ico3", rng=0
+        n_concepts=20, n_repeats=3, tmax=0.3, snr=3, spacing="ico3", rng=0
     )
 
 

@@ -13,6 +13,7 @@ from mne_cumulative.rsa import (
     rsa_cluster_test,
     searchlight_rsa,
 )
+from mne_cumulative.simulation import simulate_study
 
 LABELS = list("abcdefgh")
 
@@ -114,7 +115,10 @@ def test_noise_keeps_the_level(src, back, noise, features):
     assert table[table.significant].tmax.nunique() <= stats.binom.ppf(0.99, 100, 0.05)
 
 
-def test_peak_lies_in_the_planted_patch(study):
+def test_peak_lies_in_the_planted_patch():
+    study = simulate_study(
+        12, n_concepts=30, n_repeats=3, tmax=0.2, snr=3, spacing="ico3", rng=0
+    )
     inverse, results = study.inverse_operator(0), []
     for name in study.participants:
         epochs = bin_epochs(study.epochs(name), bin_width=0.1)
@@ -124,7 +128,9 @@ def test_peak_lies_in_the_planted_patch(study):
                 stcs, study.features["V1"], study.src, concepts=concepts, bin_width=0.1
             )
         )
-    group = rsa_cluster_test(results, times=0.2, exclude=study.medial_wall)
+    group = rsa_cluster_test(
+        results, times=0.2, exclude=study.medial_wall, n_permutations=200, rng=0
+    )
     table = group.clusters.query("significant and window == 'cumulative'")
     peak = table.loc[table.peak_score.idxmax()]
     assert peak.peak_vertex in getattr(study.patches["V1"], peak.hemi).vertices
