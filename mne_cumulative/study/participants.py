@@ -104,6 +104,7 @@ def gather_participant(
         for data, count in zip(averages.get_data(copy=False), counts, strict=True)
     ]
     options |= dict(categories=None, picks=binned.ch_names, known=known)
+    options["tmax"] = binned.times[-1]  # resampling can round the length up
     resampled = gather_concepts(
         evokeds, concepts=averages.metadata["concept"], **options
     )
