@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import psutil
 from joblib import cpu_count
 from mne.utils import logger
@@ -78,6 +79,9 @@ def map_threads(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    # Once glibc has freed a block this large, it keeps freed memory for reuse. That
+    # spares the workers' temporary arrays a page fault every 4 kB.
+    np.empty(30 * 2**20, np.uint8)
     with limit_blas():
         yield from progress(results(), len(tasks), message)
 

@@ -152,12 +152,7 @@ def _refit(
     for start in range(0, len(train), step):
         some = slice(start, start + step)
         pairings = Pairings.fit(targets, train[some], test[some], problem.needs_axes)
-        truth = pairings.test_targets()[:, None]
-        for predictions in solver.predict(pairings, len(train)):
-            count = len(predictions)
-            predictions = predictions.reshape(count, -1, *truth.shape[2:])
-            yield problem.scoring(predictions, truth[:count])
-            truth = truth[count:]
+        yield from solver.score(pairings, problem.scoring, len(train))
 
 
 def window_bytes(problem: Problem, n_test_windows: int, q: int) -> float:
@@ -165,11 +160,17 @@ def window_bytes(problem: Problem, n_test_windows: int, q: int) -> float:
     n = max(len(train) for train, _ in problem.splits[:10])
     m = max(len(test) for _, test in problem.splits[:10])
     n_test = m * n_test_windows
-    size = 8 * (3 * n * (n + q) + 3 * n_test * (q + problem.train_data.shape[2]))
+    _, n_bins, n_channels = problem.train_data.shape
+    rank = min(
+        n, n_channels * (n_bins if "cumulative" in problem.kinds else problem.width)
+    )
+    size = 24 * (rank * (n + q) + n_test * (q + n_channels))
+    if problem.per_target:
+        size += 8 * n * q
     if not problem.scoring.is_distance:
         size += 24 * n_test * m
     if len(problem.pairings) > 1 and problem.alphas is not None:
-        size += min(form_bytes(n, n_test, len(problem.alphas)), _BLOCK_BYTES)
+        size += min(form_bytes(n, n_test, len(problem.alphas)), 50 * size)
     return size
 
 

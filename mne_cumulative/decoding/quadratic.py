@@ -31,6 +31,30 @@ def _pairs(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return row, (row + shift) % n, np.where(2 * shift % n, 2.0, 1.0)
 
 
+def _packed_products(columns: np.ndarray) -> np.ndarray:
+    """Return the packed outer product of each column with itself."""
+    n = len(columns)
+    doubled = np.concatenate([columns, columns])
+    rotations = sliding_window_view(doubled, n, axis=0)[: n // 2 + 1].mT
+    return np.multiply(rotations, doubled[:n], order="C").reshape(-1, columns.shape[1])
+
+
+def _packed_grams(pairings: Pairings) -> np.ndarray:
+    """Return the (P, pairs) inner products of each pairing's training targets."""
+    n_concepts = pairings.spaces.shape[1]
+    row, column, _ = _pairs(pairings.train.shape[1])
+    grams = pairings.spaces @ pairings.spaces.mT
+    packed = np.empty((len(pairings), len(row)))
+    step = max(1, _CACHED_VALUES // (4 * len(row)))
+    for start in range(0, len(pairings), step):
+        some = pairings[start : start + step]
+        first = (some.space[:, None] * n_concepts + some.train) * n_concepts
+        entries = first.take(row, axis=1)
+        entries += some.train.take(column, axis=1)
+        grams.take(entries, out=packed[start : start + step], mode="clip")
+    return packed
+
+
 def _error_forms(ridges: Sequence[Ridge]) -> Iterator[np.ndarray]:
     """Yield each window's packed M's, (A, pairs)."""
     n = ridges[0].basis.shape[1]
@@ -92,23 +116,12 @@ class SharedAlphaSolver:
         self.compressed = _CompressedForms(mixings, bases)
         self.margins = np.array(margins)
 
-    def _choose(self, pairings: Pairings) -> np.ndarray:
-        """Return the (P, W) indices of the best alphas."""
-        n_concepts = pairings.spaces.shape[1]
-        row, column, _ = _pairs(pairings.train.shape[1])
-        grams = pairings.spaces @ pairings.spaces.mT
-        packed = np.empty((len(pairings), len(row)))
-        step = max(1, _CACHED_VALUES // (4 * len(row)))
-        for start in range(0, len(pairings), step):
-            some = pairings[start : start + step]
-            first = (some.space[:, None] * n_concepts + some.train) * n_concepts
-            entries = first.take(row, axis=1)
-            entries += some.train.take(column, axis=1)
-            grams.take(entries, out=packed[start : start + step], mode="clip")
+    def _choose(self, packed: np.ndarray) -> np.ndarray:
+        """Return the (P, W) indices of the best alphas for packed target Grams."""
         rough = packed.astype(np.float32)
         norm = np.sqrt(np.einsum("pk,pk->p", rough, rough).max())
         coefficients = self.compressed.basis @ rough.T
-        choice = np.empty((len(self.forms), len(pairings)), dtype=np.intp)
+        choice = np.empty((len(self.forms), len(packed)), dtype=np.intp)
         for window, rows in enumerate(self.compressed.rows):
             errors = coefficients[rows].T @ self.compressed.mixing[window].T
             # If tilting the curve both ways by its error bound leaves the minimum
@@ -125,7 +138,7 @@ class SharedAlphaSolver:
     def predict(self, pairings: Pairings) -> Iterator[np.ndarray]:
         """Yield (pairings, W, n_test, q) predictions, a few pairings at a time."""
         n_windows, n_alphas, n_test, n = self.maps.shape
-        chosen = self._choose(pairings) + np.arange(n_windows) * n_alphas
+        chosen = self._choose(_packed_grams(pairings)) + np.arange(n_windows) * n_alphas
         maps = self.maps.reshape(-1, n_test * n)
         size = n_windows * n_test * max(n, pairings.spaces.shape[2])
         step = max(1, _CACHED_VALUES // size)
@@ -135,19 +148,47 @@ class SharedAlphaSolver:
             predictions = weights.reshape(len(targets), -1, n) @ targets
             yield predictions.reshape(len(targets), n_windows, n_test, -1)
 
+    def distances(self, pairings: Pairings) -> np.ndarray:
+        """Return (P, W, n_test) Euclidean distances to the one held-out concept.
+
+        A prediction's squared length is a quadratic form too. For the many test
+        rows of generalization, that takes half the work of predicting.
+        """
+        packed = _packed_grams(pairings)
+        truth = pairings.test_targets()
+        along = (pairings.train_targets() @ truth.mT)[:, :, 0] * -2
+        n_windows, _, n_test, n = self.maps.shape
+        squares = np.empty((len(pairings), n_windows, n_test))
+        choice = self._choose(packed)
+        packed *= _pairs(n)[2]
+        step = max(1, 2 * _CACHED_VALUES // packed.shape[1])
+        for window, chosen in enumerate(choice.T):
+            for alpha in np.unique(chosen):
+                weights = self.maps[window, alpha].T
+                products = _packed_products(weights)
+                (members,) = np.nonzero(chosen == alpha)
+                for start in range(0, len(members), step):
+                    some = members[start : start + step]
+                    squares[some, window] = (
+                        packed[some] @ products + along[some] @ weights
+                    )
+        squares += (truth**2).sum(axis=2, keepdims=True)
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
 
 class PerTargetSolver:
     """Predicts for many pairings, with an alpha for each target.
 
     Near-ties between alphas are too many to recheck. A wrong one moves the mean
     score in proportion to 1 / ``n_values`` (concepts times targets), so the
-    precision of the search follows that number.
+    precision follows that number.
     """
 
     def __init__(self, ridges: Sequence[Ridge], n_values: int) -> None:
         self.ridges = ridges
-        self.dtype = np.float32 if n_values >= 2000 else np.float64
-        tolerance = min(3e-3, 2e-7 * n_values) if n_values >= 2000 else 0
+        exact = n_values < 4000
+        self.dtype = np.float64 if exact else np.float32
+        tolerance = 0 if exact else min(3e-3, 1e-11 * n_values**2)
         mixings, bases = [], []
         for forms in _error_forms(ridges):
             mixing, basis = _compress(forms - forms[-1], tolerance)
@@ -157,18 +198,16 @@ class PerTargetSolver:
         self.maps = None
         # For a few test rows, predicting with every alpha is the quickest way.
         if ridges[0].test.shape[1] <= 2:
-            self.maps = np.concatenate([ridge.prediction_maps() for ridge in ridges])
+            maps = [ridge.prediction_maps() for ridge in ridges]
+            self.maps = np.concatenate(maps, dtype=self.dtype)
 
     def _choose(self, targets: np.ndarray) -> np.ndarray:
         """Return the (W, columns) indices of the best alphas for (n, columns)."""
-        n, n_columns = targets.shape
-        doubled = np.concatenate([targets, targets], dtype=self.dtype)
-        rotations = sliding_window_view(doubled, n, axis=0)[: n // 2 + 1].mT
-        packed = np.multiply(rotations, doubled[:n], order="C").reshape(-1, n_columns)
-        coefficients = self.compressed.basis @ packed
+        n_columns = targets.shape[1]
+        coefficients = self.compressed.basis @ _packed_products(targets)
         mixing = self.compressed.mixing
         n_windows, n_alphas, _ = mixing.shape
-        integer = np.dtype(f"i{doubled.itemsize}")
+        integer = np.dtype(f"i{targets.itemsize}")
         mask = 2 ** (n_alphas - 1).bit_length() - 1
         indices = np.repeat(np.arange(n_alphas, dtype=integer)[:, None], n_columns, 1)
         best = np.empty((n_windows, n_columns), self.dtype)
@@ -185,7 +224,8 @@ class PerTargetSolver:
         return best.view(integer) & mask
 
     def _predict_columns(self, targets: np.ndarray) -> np.ndarray:
-        choice = self._choose(targets)
+        rough = targets.astype(self.dtype)
+        choice = self._choose(rough)
         if self.maps is None:
             ends = np.cumsum([len(ridge.values) for ridge in self.ridges])
             return np.concatenate(
@@ -196,7 +236,7 @@ class PerTargetSolver:
                     )
                 ]
             )
-        every = self.maps.reshape(-1, len(targets)) @ targets
+        every = self.maps.reshape(-1, len(rough)) @ rough
         every = every.reshape(*self.maps.shape[:3], -1)
         return np.take_along_axis(every, choice[:, None, None], axis=1)[:, 0]
 

@@ -80,14 +80,35 @@ class Ridge:
         return self.inverse * self.alphas[:, None]
 
     @cached_property
+    def _outside(self) -> np.ndarray:
+        """(W, n): the share of each row that the basis and the mean do not span."""
+        n = self.basis.shape[1]
+        spanned = 1 / n + np.einsum("wij,wij->wi", self.basis, self.basis)
+        return np.maximum(1 - spanned, 0)
+
+    @cached_property
     def inflation(self) -> np.ndarray:
         """(W, A, n): turns a residual into the leave-one-out residual."""
-        squares = self.basis**2
-        remainder = self.unfitted @ squares.mT
+        remainder = self.unfitted @ (self.basis**2).mT
         if not self.complete:
-            outside = 1 - 1 / squares.shape[1] - squares.sum(axis=2)
-            remainder += np.maximum(outside, 0)[:, None]
+            remainder += self._outside[:, None]
         return 1 / remainder
+
+    @cached_property
+    def _subtracts(self) -> bool:
+        """Whether residuals can be the targets minus the fit, the cheaper way.
+
+        Near interpolation that loses all digits, and they are built up from the
+        unfitted shares instead.
+        """
+        return not self.complete and self._outside.min() > 0.01
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """(W, A, r): residuals are ``base + basis @ (shares * loadings)``."""
+        return (
+            -self.values[:, None] * self.inverse if self._subtracts else self.unfitted
+        )
 
     def fit(self, targets: np.ndarray, per_target: bool) -> tuple[np.ndarray, ...]:
         """Choose alpha for centred (n, q) targets.
@@ -96,10 +117,20 @@ class Ridge:
         ``test @ weights`` predicts.
         """
         loadings = self.basis.mT @ targets
-        outside = None if self.complete else targets - self.basis @ loadings
-        search = self._errors_per_target if per_target else self._total_errors
-        choice = search(loadings, outside).argmin(axis=1)
+        choice = self.errors(targets, loadings, per_target).argmin(axis=1)
         return choice, self.shrink(loadings, choice)
+
+    def errors(
+        self, targets: np.ndarray, loadings: np.ndarray, per_target: bool
+    ) -> np.ndarray:
+        """Return the (W, A, 1 or q) sums of squared leave-one-out errors."""
+        base = None
+        if self._subtracts:
+            base = targets[None]
+        elif not self.complete:
+            base = targets - self.basis @ loadings
+        search = self._errors_per_target if per_target else self._total_errors
+        return search(loadings, base)
 
     def shrink(self, loadings: np.ndarray, choice: np.ndarray) -> np.ndarray:
         """Turn ``basis.mT @ targets`` into weights, given the alphas' indices."""
@@ -112,67 +143,68 @@ class Ridge:
         return (self.basis * (self.values > 0)[:, None]) @ weights
 
     def _errors_per_target(
-        self, loadings: np.ndarray, outside: np.ndarray | None
+        self, loadings: np.ndarray, base: np.ndarray | None
     ) -> np.ndarray:
-        """Return the (W, A, q) sums of squared leave-one-out errors."""
         errors = np.empty((*self.inverse.shape[:2], loadings.shape[2]))
         # A few alphas at a time keep the residuals in the cache.
         step = max(1, 2**16 // (self.basis.shape[1] * loadings.shape[2]))
         for window, basis in enumerate(self.basis):
             for start in range(0, len(self.alphas), step):
                 some = window, slice(start, start + step)
-                residuals = (basis * self.unfitted[some][:, None]) @ loadings[window]
-                if outside is not None:
-                    residuals += outside[window]
+                residuals = (basis * self._shares[some][:, None]) @ loadings[window]
+                if base is not None:
+                    residuals += base[window % len(base)]
                 residuals *= residuals
                 errors[some] = (self.inflation[some][:, None] ** 2 @ residuals)[:, 0]
         return errors
 
     @cached_property
     def _partial_fractions(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """Split g[j] * g[k], for g = `unfitted`, into a term in j and one in k.
+        """Split s[j] * s[k], for s = `_shares`, into a term in j and one in k.
 
-        The product is (f[j] - f[k]) / (values[k] - values[j]), with f = alpha * g
-        up to a constant. Where two eigenvalues are near, it is the mean of the two
-        squares. Returns the reciprocal gaps, the near pairs (None if there is only
-        the diagonal) and f.
+        The product is c[k, j] * f[j] + c[j, k] * f[k], where c is free of alpha. For
+        two eigenvalues that are near, it is the mean of the two squares instead.
+        Returns c, the near pairs (None if there is only the diagonal) and f.
         """
         values = self.values
         gaps = values[:, :, None] - values[:, None]
-        near = np.abs(gaps) <= 5e-7 * (values[:, :, None] + values[:, None])
+        near = np.abs(gaps) <= 1e-6 * values[:, None]
+        near |= near.mT
         gaps[near] = np.inf
-        # The constant is free, so take the one that cancels the fewest digits.
+        pairs = near if np.count_nonzero(near) > values.size else None
+        if self._subtracts:
+            return values[:, :, None] / gaps, pairs, -self._shares
+        # f is alpha * s up to a constant; take the one that cancels the fewest digits.
         smallest = np.where(values > 0, values, values[:, -1:]).min(axis=1)
         small = self.alphas**2 < (smallest * values[:, -1])[:, None]
         factor = np.where(small[:, :, None], self.alphas[:, None], -values[:, None])
-        any_near = np.count_nonzero(near) > values.size
-        return 1 / gaps, near if any_near else None, factor * self.unfitted
+        return 1 / gaps, pairs, factor * self._shares
 
     def _total_errors(
-        self, loadings: np.ndarray, outside: np.ndarray | None
+        self, loadings: np.ndarray, base: np.ndarray | None
     ) -> np.ndarray:
-        """Return the (W, A, 1) squared leave-one-out errors, over rows and targets.
+        """Sum the errors over targets without computing any residual.
 
         A row's squared residual is a double sum over eigenvectors. Partial
         fractions make it a single sum, so one matrix product serves all alphas.
         """
-        basis, unfitted = self.basis, self.unfitted
-        inverse_gaps, near, fractions = self._partial_fractions
+        basis, shares = self.basis, self._shares
+        couplings, near, fractions = self._partial_fractions
         overlap = loadings @ loadings.mT
         if near is None:
             own = basis * np.einsum("wjj->wj", overlap)[:, None]
         else:
             own = basis @ (overlap * near)
         own *= basis
-        overlap *= inverse_gaps
+        overlap *= couplings
         crossed = basis @ overlap
         crossed *= basis
-        squares = unfitted**2 @ own.mT + (2 * fractions) @ crossed.mT
-        if outside is not None:
-            mixed = outside @ loadings.mT
+        squares = shares**2 @ own.mT + (2 * fractions) @ crossed.mT
+        if base is not None:
+            mixed = base @ loadings.mT
             mixed *= basis
-            squares += (2 * unfitted) @ mixed.mT
-            squares += np.einsum("wiq,wiq->wi", outside, outside)[:, None]
+            squares += (2 * shares) @ mixed.mT
+            squares += np.einsum("wiq,wiq->wi", base, base)[:, None]
         return (squares * self.inflation**2).sum(axis=2, keepdims=True)
 
     def residual_maps(self, window: int) -> np.ndarray:

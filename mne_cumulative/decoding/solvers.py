@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from .pairings import Pairings
 from .quadratic import PerTargetSolver, SharedAlphaSolver
 from .ridge import Ridge
+from .scores import Scoring
 
 _MAX_FORM_BYTES = 500e6
 _CALL_FLOPS = 5e5  # the arithmetic that fits in the overhead of fitting one window
@@ -32,11 +33,13 @@ class RidgeSolver:
             alphas.append(ridge.alphas[choice])
         return np.concatenate(predictions), np.concatenate(alphas)
 
-    def predict(self, pairings: Pairings, n_total: int) -> Iterator[np.ndarray]:
-        """Yield (pairings, W, n_test, q) predictions for some of ``n_total``."""
+    def score(
+        self, pairings: Pairings, scoring: Scoring, n_total: int
+    ) -> Iterator[np.ndarray]:
+        """Yield (pairings, all test rows) scores for some of ``n_total`` pairings."""
         _, n_concepts, n_targets = pairings.spaces.shape
         if not self._forms_pay_off(n_total, n_targets):
-            return _one_by_one(self, pairings)
+            return _score(_one_by_one(self, pairings), pairings, scoring)
         key = n_concepts * n_targets if self.per_target else 0
         if key not in self._quadratic:
             self._quadratic = {
@@ -44,7 +47,15 @@ class RidgeSolver:
                 if self.per_target
                 else SharedAlphaSolver(self.ridges)
             }
-        return self._quadratic[key].predict(pairings)
+        solver = self._quadratic[key]
+        generalizes = pairings.test.shape[1] == 1 < self.ridges[0].test.shape[1] // 10
+        if (
+            generalizes
+            and scoring.name == "euclidean"
+            and isinstance(solver, SharedAlphaSolver)
+        ):
+            return iter([solver.distances(pairings)])
+        return _score(solver.predict(pairings), pairings, scoring)
 
     def _forms_pay_off(self, n_pairings: int, q: int) -> bool:
         """Compare the two routes' floating-point operations."""
@@ -96,9 +107,20 @@ class RefitSolver:
         ]
         return np.reshape(predictions, (len(predictions), -1, targets.shape[1])), None
 
-    def predict(self, pairings: Pairings, n_total: int) -> Iterator[np.ndarray]:
-        """Yield (1, W, n_test, q) predictions for each pairing."""
-        return _one_by_one(self, pairings)
+    def score(
+        self, pairings: Pairings, scoring: Scoring, n_total: int
+    ) -> Iterator[np.ndarray]:
+        """Yield the scores of one pairing at a time."""
+        return _score(_one_by_one(self, pairings), pairings, scoring)
+
+
+def _score(
+    predictions: Iterator[np.ndarray], pairings: Pairings, scoring: Scoring
+) -> Iterator[np.ndarray]:
+    truth = pairings.test_targets()[:, None]
+    for some in predictions:
+        yield scoring(some.reshape(len(some), -1, *truth.shape[2:]), truth[: len(some)])
+        truth = truth[len(some) :]
 
 
 def _flatten(window: np.ndarray) -> np.ndarray:

@@ -75,11 +75,15 @@ def test_both_routes_give_every_null_value(monkeypatch, seed):
         assert_allclose(quadratic[kind].null, direct[kind].null, rtol)
 
 
-@pytest.mark.parametrize("case", ["plain", "narrow", "low rank", "tied", "twins"])
+@pytest.mark.parametrize(
+    "case", ["plain", "narrow", "spike", "low rank", "tied", "twins"]
+)
 def test_leave_one_out_errors_equal_brute_force(case):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((12, 5 if case == "narrow" else 30))
-    if case == "low rank":
+    X = rng.standard_normal((12, 5 if case in ("narrow", "spike") else 30))
+    if case == "spike":  # one row alone decides a coefficient
+        X[1:, 0] = 0
+    elif case == "low rank":
         X = X[:, :4] @ rng.standard_normal((4, 30))
     elif case == "tied":  # eigenvalues that are equal, or nearly so
         X = np.eye(12, 30) + 1e-9 * X
@@ -90,7 +94,6 @@ def test_leave_one_out_errors_equal_brute_force(case):
     alphas = np.array([1e-4, 0.1, 10, 1e3, 1e7])
     ridge = Ridge.from_predictors(X[None], X[None, :1], alphas)
     loadings = ridge.basis.mT @ Y
-    outside = None if ridge.complete else Y - ridge.basis @ loadings
     expected = np.zeros((len(alphas), 3))
     for (a, alpha), i in itertools.product(enumerate(alphas), range(12)):
         A, B = np.delete(X, i, 0), np.delete(Y, i, 0)
@@ -99,11 +102,26 @@ def test_leave_one_out_errors_equal_brute_force(case):
             centred.T @ centred + alpha * np.eye(A.shape[1]), centred.T @ B
         )
         expected[a] += ((X[i] - A.mean(0)) @ coef + B.mean(0) - Y[i]) ** 2
-    assert_allclose(ridge._errors_per_target(loadings, outside)[0], expected, 1e-7)
-    assert_allclose(
-        ridge._total_errors(loadings, outside)[0, :, 0], expected.sum(1), 1e-7
-    )
+    assert_allclose(ridge.errors(Y, loadings, True)[0], expected, 1e-7)
+    assert_allclose(ridge.errors(Y, loadings, False)[0, :, 0], expected.sum(1), 1e-7)
     assert_allclose(((ridge.residual_maps(0) @ Y) ** 2).sum(1), expected, 1e-7)
+
+
+@pytest.mark.parametrize("n", [7, 8])
+def test_long_generalization_matrices(n):
+    X, features = simulate(n, 9, 20)
+    check(run(X, features, windows="generalizing"), X, features)
+
+
+def test_per_target_nulls_at_the_papers_size(monkeypatch):
+    X, features = simulate(60, 70, 2, 300)
+    options = dict(windows="cumulative", n_permutations=6)
+    options["estimator"] = ZeroShotRegressor(alpha_per_target=True)
+    nulls = []
+    for quadratic in (True, False):
+        force_route(monkeypatch, quadratic)
+        nulls.append(run(X.cumsum(axis=1), features, **options)["cumulative"].null)
+    assert_allclose(*nulls, 5e-4)
 
 
 def test_chosen_alphas_and_paired_t():
