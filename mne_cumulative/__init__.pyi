@@ -2,7 +2,6 @@ from .decoding import (
     Contrast,
     CumulativeSlidingEstimator,
     DecodingResult,
-    Latency,
     WindowResult,
     ZeroShotRegressor,
     compute_patterns,
@@ -32,6 +31,7 @@ from .rsa import (
 )
 from .simulation import SimulatedStudy, simulate_study
 from .stats import (
+    Latency,
     PlateauModel,
     correct_pvalues,
     find_plateau,

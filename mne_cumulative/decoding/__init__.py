@@ -4,14 +4,13 @@ from .api import decode
 from .cumulative import CumulativeSlidingEstimator
 from .patterns import compute_patterns
 from .regressor import ZeroShotRegressor
-from .result import DecodingResult, Latency, read_decoding
+from .result import DecodingResult, read_decoding
 from .tested import Contrast, WindowResult
 
 __all__ = [
     "Contrast",
     "CumulativeSlidingEstimator",
     "DecodingResult",
-    "Latency",
     "WindowResult",
     "ZeroShotRegressor",
     "compute_patterns",

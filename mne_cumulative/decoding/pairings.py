@@ -1,6 +1,6 @@
 """The targets of one fold under many pairings of brain data with features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ class Pairings:
     space: np.ndarray  # (P,)
     train: np.ndarray  # (P, n): the concepts that the training rows stand for
     test: np.ndarray  # (P, n_test)
+    _grams: list[np.ndarray] = field(default_factory=list)  # shared with slices
 
     @classmethod
     def fit(
@@ -40,6 +41,12 @@ class Pairings:
         return replace(
             self, space=self.space[some], train=self.train[some], test=self.test[some]
         )
+
+    def grams(self) -> np.ndarray:
+        """Return the (n_spaces, n_concepts, n_concepts) inner products."""
+        if not self._grams:
+            self._grams.append(self.spaces @ self.spaces.mT)
+        return self._grams[0]
 
     def train_targets(self) -> np.ndarray:
         """Return the (P, n, q) targets of the training rows."""

@@ -13,7 +13,7 @@ from ..inputs.epochs import binned_info
 from .api import check_estimator
 from .haufe import haufe_patterns
 from .regressor import ZeroShotRegressor
-from .solvers import RefitSolver, RidgeSolver
+from .solvers import RefitSolver, RidgeSolver, Solver
 from .windows import FoldWindows, running_mean
 
 
@@ -116,7 +116,7 @@ def _fitted_values(
     """Fit one window of (concepts, bins, channels), and predict its own targets."""
     n_concepts, n_bins, _ = predictors.shape
     windows = FoldWindows(np.concatenate([predictors] * 2), n_concepts, n_bins)
-    solver: RidgeSolver | RefitSolver
+    solver: Solver
     if type(estimator) is ZeroShotRegressor:
         ridges = list(windows.sliding_ridges(range(1), estimator._alpha_grid()))
         solver = RidgeSolver(ridges, estimator.alpha_per_target)

@@ -43,7 +43,7 @@ def _packed_grams(pairings: Pairings) -> np.ndarray:
     """Return the (P, pairs) inner products of each pairing's training targets."""
     n_concepts = pairings.spaces.shape[1]
     row, column, _ = _pairs(pairings.train.shape[1])
-    grams = pairings.spaces @ pairings.spaces.mT
+    grams = pairings.grams()
     packed = np.empty((len(pairings), len(row)))
     step = max(1, _CACHED_VALUES // (4 * len(row)))
     for start in range(0, len(pairings), step):

@@ -9,43 +9,12 @@ import pandas as pd
 
 from .. import stats
 from .._files import PathLike, read_hdf5, write_hdf5
+from ..stats import Latency
 from ..viz import decoding as viz
 from .scores import Scoring
 from .tested import Contrast, WindowResult, check_correction, significance_marks
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Latency:
-    """The mean of the concepts' plateaus or troughs.
-
-    Attributes
-    ----------
-    time : float
-        The mean, in seconds, or NaN.
-    low, high : float
-        Its 95 percent bootstrap interval over concepts.
-    n_missing : int
-        How many concepts never improve, and so are not in the mean.
-    reason : str | None
-        Why ``time`` is NaN.
-    """
-
-    time: float
-    low: float
-    high: float
-    n_missing: int
-    reason: str | None = None
-
-    def __str__(self) -> str:
-        if self.reason is not None:
-            return f"none ({self.reason})"
-        missing = f"; {self.n_missing} concept(s) without one" if self.n_missing else ""
-        return (
-            f"{1000 * self.time:.0f} ms (95% CI {1000 * self.low:.0f} to "
-            f"{1000 * self.high:.0f} ms{missing})"
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -197,7 +166,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             cells = self["generalizing"].pvalues_corrected < alpha
             np.fill_diagonal(cells, False)
             marks["generalizes to another window"] = cells.sum(axis=1) > 0
-        return ranges_table(marks, self.times)
+        return stats.ranges_table(marks, self.times)
 
     def _require_permutations(self) -> None:
         if not len(self.permutations):
@@ -442,15 +411,6 @@ class DecodingResult(Mapping[str, WindowResult]):
 
 def _as_dict(instance: Any) -> dict[str, Any]:
     return {field.name: getattr(instance, field.name) for field in fields(instance)}
-
-
-def ranges_table(marks: Mapping[str, np.ndarray], times: np.ndarray) -> pd.DataFrame:
-    """Tabulate the runs of marked windows, one row a test."""
-    ranges = [stats.significant_ranges(marked, times) for marked in marks.values()]
-    return pd.DataFrame(
-        {"ranges": ranges, "text": [stats.format_ranges(runs) for runs in ranges]},
-        index=pd.Index(list(marks), name="test"),
-    )
 
 
 def read_decoding(fname: PathLike) -> DecodingResult:

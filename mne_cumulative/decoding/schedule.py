@@ -1,5 +1,7 @@
 """Cutting a decoding problem into tasks, and adding up their scores."""
 
+import operator
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -64,19 +66,21 @@ def _tasks(problem: Problem) -> Iterator[Task]:
 def _fit_target_spaces(problem: Problem, n_jobs: int | None) -> None:
     """Fit the wide spaces first, so that no two tasks fit the same one."""
     wide = [targets for targets in problem.targets if targets.is_costly]
-    if wide:
-        n_concepts = len(problem.train_data)
-        masks = [
-            training_sets(train[None], n_concepts)[0][0] for train, _ in problem.splits
+    if not wide:
+        return
+    masks = {
+        mask.tobytes(): mask
+        for train, _ in problem.splits
+        for mask in training_sets(problem.pairings[:, train], len(problem.train_data))[
+            0
         ]
-        work = [(targets, mask) for targets in wide for mask in masks]
-        for _ in map_threads(
-            lambda item: item[0].fit(item[1], problem.needs_axes),
-            work,
-            n_jobs,
-            "Fitting feature spaces",
-        ):
-            pass
+    }
+    work = [
+        partial(targets.fit, mask, problem.needs_axes)
+        for targets in wide
+        for mask in list(masks.values())[: targets.capacity(problem.needs_axes)]
+    ]
+    deque(map_threads(operator.call, work, n_jobs, "Fitting feature spaces"), maxlen=0)
 
 
 def _check_memory(problem: Problem, n_jobs: int | None) -> None:
@@ -92,7 +96,7 @@ def _check_memory(problem: Problem, n_jobs: int | None) -> None:
     if problem.per_target:
         results += n_spaces * len(problem.kinds) * len(problem.splits) * n_windows * q
     thread = problem.train_data.nbytes * (3 if "average" in problem.kinds else 1)
-    thread += 3 * window_bytes(problem, n_windows if generalizing else 1, q)
+    thread += 4 * max(window_bytes(problem, kind, q) for kind in problem.kinds)
     advice = ["a wider bin_width or an earlier tmax", "fewer permutations", "n_jobs=1"]
     if generalizing:
         advice.insert(0, "windows without 'generalizing'")

@@ -58,28 +58,53 @@ class RidgeSolver:
         return _score(solver.predict(pairings), pairings, scoring)
 
     def _forms_pay_off(self, n_pairings: int, q: int) -> bool:
-        """Compare the two routes' floating-point operations."""
-        direct = quadratic = memory = 0.0
+        costs = np.zeros(2)
         for ridge in self.ridges:
-            n_windows, n, r = ridge.basis.shape
-            n_alphas, n_test = len(ridge.alphas), ridge.test.shape[1]
-            if self.per_target:
-                search = 2 * n_alphas * n * (r + 20) * q
-                product = 6 * n * n * q + 2 * r * q * (n + n_test)
-            else:
-                search = 6 * n * r * q + 3 * n * r * r + 300 * n * (r + q)
-                product = 15 * n * n + 2 * n_test * n * q
-            direct += n_windows * n_pairings * (search + 2 * n_test * r * q)
-            direct += n_windows * n_pairings * _CALL_FLOPS
-            set_up = n_alphas * n * n * (3 * n + 2 * r + 200) + 10 * _CALL_FLOPS
-            quadratic += n_windows * (set_up + n_pairings * product)
-            memory += n_windows * form_bytes(n, n_test, n_alphas)
-        return quadratic < direct and memory <= _MAX_FORM_BYTES
+            n_windows, n, rank = ridge.basis.shape
+            shape = n, rank, ridge.test.shape[1], len(ridge.alphas)
+            costs += n_windows * _costs(*shape, q, n_pairings, self.per_target)
+        return costs[1] < costs[0]
 
 
-def form_bytes(n: int, n_test: int, n_alphas: int) -> int:
-    """Return the memory that one window takes on the many-permutation route."""
+def _costs(
+    n: int,
+    r: int,
+    n_test: int,
+    n_alphas: int,
+    q: int,
+    n_pairings: int,
+    per_target: bool,
+) -> np.ndarray:
+    """Return one window's cost by refits and by quadratic forms, as operations."""
+    if per_target:
+        search = 2 * n_alphas * n * (r + 20) * q
+        product = 6 * n * n * q + 2 * r * q * (n + n_test)
+    else:
+        search = 4 * n * r * q + 3 * n * r * r + 300 * n * (r + q)
+        product = (15 if n <= 100 else 100) * n * n + 2 * n_test * n * q
+    set_up = n_alphas * n * n * (2 * n + 2 * r + 500) + 10 * _CALL_FLOPS
+    if _form_size(n, n_test, n_alphas) > _MAX_FORM_BYTES:
+        set_up = np.inf
+    refit = search + 2 * n_test * r * q + _CALL_FLOPS
+    return np.array([n_pairings * refit, set_up + n_pairings * product])
+
+
+def _form_size(n: int, n_test: int, n_alphas: int) -> int:
     return n_alphas * n * (5 * n + 16 * n_test)
+
+
+def form_bytes(
+    n: int,
+    r: int,
+    n_test: int,
+    n_alphas: int,
+    q: int,
+    n_pairings: int,
+    per_target: bool,
+) -> int:
+    """Return the memory of one window's quadratic forms, if they will be used."""
+    refits, forms = _costs(n, r, n_test, n_alphas, q, n_pairings, per_target)
+    return _form_size(n, n_test, n_alphas) if forms < refits else 0
 
 
 class RefitSolver:
@@ -114,6 +139,9 @@ class RefitSolver:
         return _score(_one_by_one(self, pairings), pairings, scoring)
 
 
+Solver = RidgeSolver | RefitSolver
+
+
 def _score(
     predictions: Iterator[np.ndarray], pairings: Pairings, scoring: Scoring
 ) -> Iterator[np.ndarray]:
@@ -128,9 +156,7 @@ def _flatten(window: np.ndarray) -> np.ndarray:
     return window.mT.copy().reshape(len(window), -1)
 
 
-def _one_by_one(
-    solver: RidgeSolver | RefitSolver, pairings: Pairings
-) -> Iterator[np.ndarray]:
+def _one_by_one(solver: Solver, pairings: Pairings) -> Iterator[np.ndarray]:
     for index in range(len(pairings)):
         (targets,) = pairings[index : index + 1].train_targets()
         yield solver.fit_predict(targets)[0][None]

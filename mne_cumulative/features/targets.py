@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpstrf
 from .._scaling import centre
 
 _BLOCK_BYTES = 2e6
-_CACHE_BYTES = 200e6
+_CACHE_BYTES = 300e6
 
 _Key = tuple[bytes, bool | None]
 
@@ -41,6 +41,10 @@ class ConceptTargets:
             asked = len(self.rows) if self.n_components == "all" else self.n_components
             most = min(most, asked)
         return most if axes else min(most, len(self.counts))
+
+    def capacity(self, axes: bool) -> int:
+        """Return how many results of `fit` can be remembered."""
+        return int(_CACHE_BYTES / (8 * len(self.counts) * self.n_dimensions(axes)))
 
     def fit(self, train: np.ndarray, axes: bool = True) -> np.ndarray:
         """Return all concepts' coordinates in the space of those marked in ``train``.

@@ -1,10 +1,12 @@
 """P-values, latencies and mixed models, with arrays and tables in and out."""
 
 from .latency import (
+    Latency,
     bootstrap_mean,
     find_plateau,
     format_ranges,
     generalization_onset,
+    ranges_table,
     significant_ranges,
 )
 from .mixed import PlateauModel, fit_plateau_model
@@ -12,7 +14,9 @@ from .pvalues import CORRECTIONS, correct_pvalues, fdr_correct, permutation_pval
 
 __all__ = [
     "CORRECTIONS",
+    "Latency",
     "PlateauModel",
+    "ranges_table",
     "bootstrap_mean",
     "correct_pvalues",
     "fdr_correct",

@@ -1,14 +1,48 @@
 """Latencies: plateaus, generalization onsets and significant time ranges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from .pvalues import ROUNDING
 
 _BOOTSTRAP_BATCH = 2**20  # values drawn at a time
+
+
+@dataclass(frozen=True)
+class Latency:
+    """The mean of the concepts' plateaus or troughs.
+
+    Attributes
+    ----------
+    time : float
+        The mean, in seconds, or NaN.
+    low, high : float
+        Its 95 percent bootstrap interval over concepts.
+    n_missing : int
+        How many concepts never improve, and so are not in the mean.
+    reason : str | None
+        Why ``time`` is NaN.
+    """
+
+    time: float
+    low: float
+    high: float
+    n_missing: int
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        if self.reason is not None:
+            return f"none ({self.reason})"
+        missing = f"; {self.n_missing} concept(s) without one" if self.n_missing else ""
+        return (
+            f"{1000 * self.time:.0f} ms (95% CI {1000 * self.low:.0f} to "
+            f"{1000 * self.high:.0f} ms{missing})"
+        )
 
 
 def find_plateau(
@@ -141,6 +175,15 @@ def format_ranges(ranges: Iterable[tuple[float, float]]) -> str:
         dash = " to " if start.startswith("-") else "-"
         texts.append(f"{start} ms" if start == end else f"{start}{dash}{end} ms")
     return ", ".join(texts) or "none"
+
+
+def ranges_table(marks: Mapping[str, np.ndarray], times: np.ndarray) -> pd.DataFrame:
+    """Tabulate the runs of marked windows, one row a test."""
+    ranges = [significant_ranges(marked, times) for marked in marks.values()]
+    return pd.DataFrame(
+        {"ranges": ranges, "text": [format_ranges(runs) for runs in ranges]},
+        index=pd.Index(list(marks), name="test"),
+    )
 
 
 def bootstrap_mean(

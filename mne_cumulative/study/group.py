@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..decoding import Contrast, DecodingResult, WindowResult
-from ..decoding.result import ranges_table
 from ..decoding.tested import significance_marks
 from ..inputs import label_key, list_labels
-from ..stats import PlateauModel, fit_plateau_model
+from ..stats import PlateauModel, fit_plateau_model, ranges_table
 from ..viz import group as viz
 from ..viz.decoding import plot_curves
 

@@ -270,6 +270,7 @@ def test_cutting_the_work_up_changes_nothing(monkeypatch):
     for module, name in ((engine, "_BLOCK_BYTES"), (engine, "_PAIRING_BYTES")):
         monkeypatch.setattr(module, name, 3e4)
     monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 2e4)
+    monkeypatch.setattr(engine, "_SMALL_FOLD", 5)
     parts = run(X, features, cv=3)
     for kind in KINDS:
         assert_allclose(parts[kind].scores, whole[kind].scores, 1e-9)
