@@ -1,7 +1,6 @@
 """Sphinx settings. Neither the build nor the pages need the internet."""
 
 import os
-import re
 from contextlib import redirect_stdout, suppress
 from io import StringIO
 from pathlib import Path
@@ -13,6 +12,7 @@ from sphinx.application import Sphinx
 
 import mne_cumulative
 from mne_cumulative.cli.parser import make_parser
+from mne_cumulative.features.cornet import WEIGHTS_URL
 
 project = "mne-cumulative"
 copyright = "The mne-cumulative developers"
@@ -29,11 +29,10 @@ templates_path = ["_templates"]
 default_role = "py:obj"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
 
 html_theme = "pydata_sphinx_theme"
 html_title = project
-html_static_path = ["_static"]
-html_css_files = ["style.css"]
 html_show_sourcelink = False
 html_sidebars = {"install": []}
 html_theme_options = {"header_links_before_dropdown": 6}
@@ -41,12 +40,19 @@ html_theme_options = {"header_links_before_dropdown": 6}
 
 def _examples_to_run() -> str:
     """Match the examples that need no download, unless downloads are allowed."""
+    # mne.datasets.has_dataset would create MNE's data folder.
+    mne_data = mne.get_config("MNE_DATASETS_KILOWORD_PATH") or mne.get_config(
+        "MNE_DATA", "~/mne_data"
+    )
+    downloads = {"kiloword": Path(mne_data).expanduser() / "MNE-kiloword-data"}
+    with suppress(ImportError):
+        from torch.hub import get_dir
+
+        downloads["cornet"] = Path(get_dir(), "checkpoints", Path(WEIGHTS_URL).name)
     names = [r"plot_\w+"]
-    for path in (Path(__file__).parents[1] / "examples").glob("download_*.py"):
-        datasets = re.findall(r"(\w+)\.data_path\(", path.read_text(encoding="utf-8"))
-        on_disk = datasets and all(map(mne.datasets.has_dataset, datasets))
-        if on_disk or os.environ.get("MNE_CUMULATIVE_DOWNLOADS"):
-            names.append(path.stem)
+    names += [rf"download_\d+_{n}" for n, path in downloads.items() if path.exists()]
+    if os.environ.get("MNE_CUMULATIVE_DOWNLOADS"):
+        names.append(r"download_\w+")
     return rf"[\\/]({'|'.join(names)})\.py$"
 
 
@@ -57,6 +63,7 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
     "download_all_examples": False,
     "remove_config_comments": True,
+    "write_computation_times": False,  # those pages load scripts from the internet
 }
 
 

@@ -32,7 +32,7 @@ def commands(path):
 
 def test_readme(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    study = mc.simulate_study(n_concepts=20, tmax=0.3, snr=3, spacing="ico3", rng=0)
+    study = mc.simulate_study(n_concepts=36, tmax=0.3, snr=2, spacing="ico3", rng=0)
     study.epochs().save("sub-01-epo.fif")
     space = study.features["V1"]
     table = pd.DataFrame(space.vectors, index=space.concepts).add_prefix("unit")
