@@ -21,7 +21,8 @@ print(epochs.metadata.head())
 # %%
 # Each concept is left out in turn. Lower is better, and the dashed baseline is the
 # distance for always predicting the mean vector. The marks above the curves show where
-# each permutation test is significant, corrected for the number of windows.
+# each permutation test is significant, corrected for the number of windows. The default
+# correction limits the false discovery rate, so a stray mark can precede any signal.
 
 result = mc.decode(
     epochs, features, concepts="concept", picks="grad", rng=0, verbose=False

@@ -72,7 +72,7 @@ decoder = GeneralizingEstimator(regressor, verbose=False)
 scores = cross_val_multiscore(decoder, X, concepts, groups=concepts, cv=GroupKFold(5))
 matrix = scores.mean(0)
 
-fig, ax = plt.subplots(figsize=(5, 4), layout="constrained")
+fig, ax = plt.subplots(figsize=(5.4, 4), layout="compressed")
 mesh = ax.pcolormesh(ms, ms, matrix, vmin=matrix[0, 0])  # the first bin has no signal
 ax.set(xlabel="Test window (ms)", ylabel="Training window (ms)", aspect="equal")
 _ = fig.colorbar(mesh, label="Minus the distance (z units)", extend="min")

@@ -9,7 +9,7 @@ the paper has 19 participants, 1000 ms and 1000 permutations.
 
 # %%
 # One call decodes each participant and the grand average. A participant may be Epochs,
-# a file name or, as here, a function. With ``out="folder"``, an interrupted run resumes.
+# a file name or, as here, a function. With ``out="folder"``, a stopped run resumes.
 
 from functools import partial
 
@@ -45,7 +45,7 @@ for model, result in group.grand_average.items():
 #
 # **Paper:** decoders generalize from 250 to 270 ms, and every plateau comes later.
 #
-# A mean plateau varies by about 20 ms between seeds of the simulation, so other seeds
+# A mean plateau varies by about 20 ms between seeds of the simulation, so a single seed
 # can swap neighbouring spaces. ``p`` tests whether the plateau follows the onset.
 
 fig = group.plot_plateaus()
@@ -80,8 +80,8 @@ for model in group.models:
 # %%
 # Figure 5: how do participants differ?
 # -------------------------------------
-# **Planted:** each is up to 12% faster or slower, in all spaces alike. Correlations over
-# only 6 participants are rough.
+# **Planted:** each is up to 12% faster or slower, in all spaces alike. Correlations
+# over only 6 participants are rough.
 #
 # **Paper:** the visual spaces' plateaus correlate positively, most for successive
 # layers, and the variation peaks latest for semantic features.

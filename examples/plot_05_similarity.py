@@ -10,8 +10,8 @@ simulated.
 # %%
 # Figure 6: the sensors
 # ---------------------
-# **Planted:** concepts of one category evoke partly the same response, which should
-# show as dark blocks on the diagonal.
+# **Planted:** concepts of one category evoke slightly similar responses, but most
+# of the structure is each concept's own. The first window holds only noise.
 #
 # **Paper:** the same matrices, averaged over participants, for both kinds of window.
 
@@ -32,11 +32,12 @@ fig = rdms.plot(times=[0.04, 0.2, 0.42, 0.8])
 # %%
 # Figure 7: the feature spaces
 # ----------------------------
-# **Planted:** categories matter more from V1 to IT, and most for semantic features.
+# **Planted:** categories matter little in V1 to V4, and more in IT and semantic
+# features. Even there the blocks are faint, so we print their means.
 #
 # **Paper:** categories show as blocks along the diagonals.
 
-fig = mc.plot_similarity(study.features)
+fig = mc.plot_similarity(study.features, vlim=(-0.7, 0.7))
 
 category = np.array([study.categories[concept] for concept in rdms.concepts])
 same = category[:, None] == category

@@ -42,7 +42,8 @@ clusters = mc.rsa_cluster_test(
 # **Paper:** scores are highest in the occipital cortex of both hemispheres, and in the
 # cumulative windows from 420 ms on. Longer windows do not move the peaks.
 #
-# Colour is the mean score inside significant clusters.
+# Colour is the mean score inside significant clusters. Unlike the paper's, these
+# simulated scores are no higher at 420 ms than at 200 ms.
 
 fig = clusters["semantic"].plot(views=["lateral", "caudal"])
 
@@ -51,6 +52,9 @@ fig = clusters["semantic"].plot(views=["lateral", "caudal"])
 # -----------------
 # **Planted:** the occipital pole (V1), then dorsal occipital (V2), ventral occipital
 # (V4) and inferior temporal cortex (IT).
+#
+# Nothing negative was planted. Faint negative clusters can arise because all
+# participants see the same 60 concepts, on which two spaces may disagree by chance.
 
 for model in ("V1", "V2", "V4", "IT"):
     fig = clusters[model].plot(windows="cumulative", views=["caudal", "ventral"])

@@ -40,7 +40,7 @@ _ = fig.legend(
 
 # %%
 # Cumulative windows end up ahead of sliding ones in both, so that alone is no evidence
-# of accumulation. Only under accumulation do they also end up ahead of the running mean.
+# of accumulation. Only under accumulation do they also beat the running mean.
 
 for scenario, result in results.items():
     last = ", ".join(f"{kind} {result[kind].mean[-1]:.2f}" for kind in result)

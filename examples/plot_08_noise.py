@@ -30,8 +30,8 @@ result = mc.decode(
 fig = result.plot()
 
 # %%
-# Cumulative windows beat sliding ones, though neither beats the baseline: the short
-# windows just overfit more. So the paired t is far from zero with no signal at all.
+# Cumulative windows score better than sliding ones, yet neither beats chance: short
+# windows just overfit more. So the paired t falls well below zero with no signal.
 # The permutation test refits everything on shuffled concepts, and so expects as much.
 
 contrast = result.contrasts["sliding"]

@@ -57,7 +57,7 @@ for ax, path in zip(axes, sorted(pictures.glob("*/*.png")), strict=False):
 
 torch.manual_seed(0)
 network = torch.nn.Sequential(
-    torch.nn.Conv2d(3, 4, kernel_size=14, stride=14), torch.nn.ReLU()
+    torch.nn.Conv2d(3, 4, kernel_size=14, stride=14), torch.nn.Tanh()
 )
 layers = mc.network_features(network, pictures, layers="1", verbose=False)
 features = dict(pictures=layers["1"], words=mc.word_features(study.concepts, vectors))

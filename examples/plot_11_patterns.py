@@ -23,15 +23,14 @@ patterns = {
     model: mc.compute_patterns(epochs, study.features[model], dimensions=range(5))
     for model in ("V1", "IT")
 }
-fig = patterns["V1"][0].plot_joint(
-    times=[0.1, 0.2, 0.4], title="Pattern of V1's first component"
-)
+fig = patterns["V1"][0].plot(time_unit="ms", titles="Pattern of V1's first component")
 
 # %%
 # A component's sign is arbitrary, so we sum up a space by the root mean square over its
 # components and bins. Beside it is how strongly each sensor sees the planted patch.
 
 forward = mne.pick_types_forward(study.forward, meg="mag")
+# sphinx_gallery_thumbnail_number = 2
 fig, axes = plt.subplots(2, 2, figsize=(7, 5.5), layout="constrained")
 for row, (model, evokeds) in zip(axes, patterns.items(), strict=True):
     found = np.sqrt(np.mean([evoked.data**2 for evoked in evokeds], axis=(0, 2)))
