@@ -7,7 +7,9 @@ import numpy as np
 
 from .style import WINDOW_COLORS, finish, make_axes, plain
 
-_MARK_SPACING = 0.035  # of the axes' height
+_MARK_SPACING = 0.04  # of the axes' height
+# A mark has the colour of the kind that wins, and the shape of what it beats.
+_BEATEN_MARKERS = dict(chance="o", sliding="v", average="x", cumulative="s")
 
 
 def plot_curves(
@@ -38,21 +40,13 @@ def plot_curves(
         winner, _, loser = test.split()
         ax.plot(
             ms[marked],
-            np.full(marked.sum(), 1 - _MARK_SPACING * (row + 0.8)),
-            ls="",
-            marker="o" if loser == "chance" else "D",
-            ms=3 if loser == "chance" else 3.2,
-            mew=0.9,
-            mfc=WINDOW_COLORS[winner if loser == "chance" else loser],
-            mec=WINDOW_COLORS[winner] if loser == "chance" else "black",
+            np.full(marked.sum(), 1 - _MARK_SPACING * (row + 0.5)),
+            _BEATEN_MARKERS[loser],
+            ms=4 if loser == "sliding" else 3,
+            mew=0.8 if loser == "average" else 0,
             color=WINDOW_COLORS[winner],
             label=test,
             transform=ax.get_xaxis_transform(),
-            **(
-                {}
-                if loser == "chance" or winner == "cumulative"
-                else {"fillstyle": "none"}
-            ),
         )
     low, high = ax.get_ylim()
     ax.set_ylim(low, low + (high - low) / (1 - _MARK_SPACING * len(marks)))
@@ -96,20 +90,25 @@ def plot_generalization(
     show: bool,
 ) -> Any:
     """Draw a (train, test) matrix about its baseline, and its significant cells."""
+    from matplotlib.colors import LinearSegmentedColormap
+
     panels = {"all cells": matrix}
     if significant is not None:
         panels["significant cells"] = np.where(significant, matrix, np.nan)
     fig, (row,) = make_axes(axes, 1, len(panels), size=(4.3, 3.7))
     # The gains set the scale: losses off the diagonal can be many times larger.
     gain = (baseline - matrix) if lower_is_better else (matrix - baseline)
-    reach = max(gain.max(), 0.1 * np.abs(gain).max(), 1e-12)
+    reach = max(gain.max(), 0.05 * np.abs(gain).max(), 1e-12)
+    # Losses stay a light grey, so that only gains catch the eye.
+    colors = ["0.7", "0.85", "white", WINDOW_COLORS["generalizing"], "#4A0A35"]
+    cmap = LinearSegmentedColormap.from_list("gain", colors)
     edges = 1000 * (times[[0, -1]] + [-bin_width / 2, bin_width / 2])
     for ax, (name, values) in zip(row, panels.items(), strict=True):
         image = ax.imshow(
             values,
             origin="lower",
             extent=(*edges, *edges),
-            cmap="RdBu" if lower_is_better else "RdBu_r",
+            cmap=cmap.reversed() if lower_is_better else cmap,
             vmin=baseline - reach,
             vmax=baseline + reach,
             interpolation="nearest",
@@ -120,6 +119,6 @@ def plot_generalization(
             title=name.capitalize() if title is None else f"{plain(title)}: {name}",
         )
     clipped = "neither" if gain.min() >= -reach else "max" if lower_is_better else "min"
-    bar = fig.colorbar(image, ax=list(row), label=label, extend=clipped, shrink=0.85)
+    bar = fig.colorbar(image, ax=list(row), label=label, extend=clipped, pad=0.02)
     bar.ax.axhline(baseline, color="0.35", ls="--", lw=1)
     return finish(fig, show)

@@ -101,6 +101,8 @@ def plot_participants(
         ax.set_title(plain(name))
         if axes is None and index % n_columns:
             ax.set_ylabel("")
+        if index + n_columns < len(results):
+            ax.set_xlabel("")
     for ax in grid.flat[len(results) :]:
         ax.remove()
     if axes is None:
@@ -114,8 +116,14 @@ def plot_variation(
 ) -> Any:
     """Draw participants' plateaus, their correlations, and the SD over time."""
     names = cell_means.index.unique("participant")
-    height = max(4.2, 1.2 + 0.07 * len(cell_means))
-    fig, ((left, middle, right),) = make_axes(axes, 1, 3, (4.3, height))
+    if axes is None:
+        import matplotlib.pyplot as plt
+
+        size = (9, max(7, 1.2 + 0.08 * len(cell_means)))
+        fig, mosaic = plt.subplot_mosaic("ab;ac", figsize=size, layout="constrained")
+        left, middle, right = mosaic.values()
+    else:
+        fig, ((left, middle, right),) = make_axes(axes, 1, 3)
     styles = _model_styles(sd.columns)
     models = correlations.index
     for index, model in enumerate(models):
@@ -123,6 +131,8 @@ def plot_variation(
         _draw_intervals(
             left, cell_means.xs(model, level="model"), rows, ms=4, lw=1, **styles[model]
         )
+    for stripe in range(0, len(names), 2):
+        left.axhspan(stripe - 0.5, stripe + 0.5, color="0.95", zorder=0)
     _label_rows(left, names)
     left.set(xlabel="Plateau (ms, 95% CI)", title="a  Plateaus")
 
@@ -137,21 +147,17 @@ def plot_variation(
     middle.set_title("b  Correlation of plateaus")
     fig.colorbar(image, cax=middle.inset_axes([1.04, 0, 0.05, 1]), label="Pearson's r")
 
-    lines = [
-        right.plot(1000 * sd.index, sd[model], markevery=[sd[model].argmax()], **style)[
-            0
-        ]
-        for model, style in styles.items()
-    ]
+    for model, style in styles.items():
+        right.plot(1000 * sd.index, sd[model], markevery=[sd[model].argmax()], **style)
+    lines = right.lines[-len(styles) :]
     right.set(
         xlabel="End of window (ms)",
-        ylabel="SD of the mean score between participants",
+        ylabel="SD of participants' mean scores",
         title="c  Variation, with its peak",
     )
     right.spines[["top", "right"]].set_visible(False)
     names = [plain(model) for model in styles]
     if axes is None:
-        right.set_box_aspect(1)
         fig.legend(lines, names, loc="outside lower center", ncols=5, frameon=False)
     else:
         right.legend(lines, names, fontsize=8)

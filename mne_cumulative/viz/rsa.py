@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
+from .decoding import share_legend
 from .matrix import draw_concept_matrix
 from .style import WINDOW_COLORS, finish, make_axes, plain
 
@@ -78,16 +79,20 @@ def plot_rsa_curves(
     show: bool = True,
 ) -> Any:
     """Draw ``scores[model][kind]`` over time, with one panel a model."""
-    size = (5.5, 3.6) if len(scores) == 1 else (3.2, 3.0)
+    size = (5.5, 3.6) if len(scores) == 1 else (2.4, 3.2)
     fig, grid = make_axes(axes, 1, len(scores), size, sharey=True)
-    marker = "o" if len(times) == 1 else None
+    ms, marker = 1000 * times, "o" if len(times) == 1 else None
     for ax, (model, curves) in zip(grid[0], scores.items(), strict=True):
         ax.axhline(0, color="0.6", lw=0.8)
         for kind, curve in curves.items():
-            ax.plot(times, curve, color=WINDOW_COLORS[kind], marker=marker, label=kind)
-        ax.set(title=plain(model), xlabel="End of window (s)")
+            ax.plot(ms, curve, color=WINDOW_COLORS[kind], marker=marker, label=kind)
+        ax.set(title=plain(model), xlabel="End of window (ms)")
+        ax.spines[["top", "right"]].set_visible(False)
     grid[0, 0].set_ylabel(label)
-    grid[0, 0].legend(frameon=False)
+    if axes is None:
+        share_legend(fig)
+    else:
+        grid[0, 0].legend(frameon=False)
     return finish(fig, show)
 
 
