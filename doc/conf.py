@@ -1,6 +1,7 @@
 """Sphinx settings. Neither the build nor the pages need the internet."""
 
 import os
+import sys
 from contextlib import redirect_stdout, suppress
 from io import StringIO
 from pathlib import Path
@@ -13,6 +14,8 @@ from sphinx.application import Sphinx
 import mne_cumulative
 from mne_cumulative.cli.parser import make_parser
 from mne_cumulative.features.cornet import WEIGHTS_URL
+
+sys.path.insert(0, str(Path(__file__).parent))  # for gallery_order
 
 project = "mne-cumulative"
 copyright = "The mne-cumulative developers"
@@ -28,11 +31,14 @@ exclude_patterns = ["_build"]
 templates_path = ["_templates"]
 default_role = "py:obj"
 autodoc_typehints = "none"
+add_module_names = False
 numpydoc_show_class_members = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "pydata_sphinx_theme"
 html_title = project
+html_static_path = ["_static"]
+html_css_files = ["style.css"]
 html_show_sourcelink = False
 html_sidebars = {"install": []}
 html_theme_options = {"header_links_before_dropdown": 6}
@@ -60,7 +66,7 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
     "filename_pattern": _examples_to_run(),
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": "gallery_order.downloads_last",
     "download_all_examples": False,
     "remove_config_comments": True,
     "write_computation_times": False,  # those pages load scripts from the internet
