@@ -31,6 +31,8 @@ group = mc.run_study(
 #
 # **Paper:** sliding curves dip and recover, and cumulative curves level off. Cumulative
 # windows beat sliding ones from between 240 and 340 ms, depending on the space.
+#
+# In the matrices, purple is better than the baseline and grey is worse.
 
 fig = group.plot_grand_average()
 
@@ -95,7 +97,7 @@ fig = group.plot_variation()
 #
 # **Paper:** both main effects are significant.
 
-print(group.table1().to_string(float_format="{:.3g}".format))
+print(group.table1().to_string(float_format="{:.4g}".format))
 
 # %%
 # Table 2: the participants' mean plateaus, in ms

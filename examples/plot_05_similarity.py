@@ -37,7 +37,7 @@ fig = rdms.plot(times=[0.04, 0.2, 0.42, 0.8])
 #
 # **Paper:** categories show as blocks along the diagonals.
 
-fig = mc.plot_similarity(study.features, vlim=(-0.7, 0.7))
+fig = mc.plot_similarity(study.features)
 
 category = np.array([study.categories[concept] for concept in rdms.concepts])
 same = category[:, None] == category
