@@ -23,13 +23,13 @@ def run(args: Namespace) -> None:
     """Decode one recording, and write its results, table and report."""
     _check(args)
     spaces = read_spaces(args)
-    epochs = read_epochs(args.epochs)
+    epochs = load(args.epochs, read_epochs)
     options = decoding_options(args)
     options["windows"] += ["generalizing"] * generalizes(args, spaces)
     options["noise_cov"] = args.noise_cov and load(args.noise_cov[0], mne.read_cov)
     for name in ("test_set", "transfer_to"):
         if file := getattr(args, name):
-            options[name] = read_epochs(file)
+            options[name] = load(file, read_epochs)
 
     out = make_folder(args.out)
     tags = {name: f"-{safe_name(name)}" if len(spaces) > 1 else "" for name in spaces}
@@ -84,13 +84,17 @@ def run(args: Namespace) -> None:
     report = make_report(results, note=f"Files read. {given}")
     save_report(report, report_file, overwrite=args.overwrite)
     mne.utils.logger.info(f"Wrote {', '.join(path.name for path in files)} in {out}")
+    earlier = {*out.glob("decoding*.h5"), *out.glob("patterns*-ave.fif")} - set(files)
+    if earlier:
+        names = ", ".join(sorted(path.name for path in earlier))
+        mne.utils.logger.warning(
+            f"Kept from an earlier run, and not in the report: {names}"
+        )
 
 
 def _check(args: Namespace) -> None:
-    if args.test_set and (args.test_concepts or args.transfer_to):
-        raise ValueError(
-            "--test-set goes with neither --test-concepts nor --transfer-to."
-        )
+    if args.test_set and (args.hold_out or args.transfer_to):
+        raise ValueError("--test-set goes with neither --hold-out nor --transfer-to.")
     if args.noise_cov and len(args.noise_cov) > 1:
         raise ValueError("--noise-cov takes one file here.")
     if args.label and not args.inverse:
@@ -130,5 +134,5 @@ def _to_sources(
         options["categories"] = dict(
             zip(binned.concepts, binned.categories, strict=True)
         )
-    labels = args.label and [mne.read_label(file) for file in args.label]
+    labels = args.label and [load(file, mne.read_label) for file in args.label]
     return stcs, dict(options, concepts=concepts, picks=labels, tmin=None, tmax=None)

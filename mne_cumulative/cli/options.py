@@ -30,8 +30,8 @@ def read_spaces(args: Namespace) -> dict[str, FeatureSpace]:
     for file in map(Path, args.features):
         if file.stem.casefold() in map(str.casefold, spaces):
             raise ValueError(f"Two features files are named {file.stem!r}; rename one.")
-        if file.suffix.lower() in (".npz", ".mat") and args.vectors:
-            options["vectors"] = args.vectors[0]
+        one_variable = args.vectors and file.suffix.lower() in (".npz", ".mat")
+        options["vectors"] = args.vectors[0] if one_variable else args.vectors
         try:
             spaces[file.stem] = read_features(file, **options)
         except ValueError as error:
@@ -62,6 +62,6 @@ def decoding_options(args: Namespace) -> dict[str, Any]:
         estimator=ZeroShotRegressor(
             alphas=args.alphas, alpha_per_target=args.alpha_per_target
         ),
-        test_set=args.test_concepts,
+        test_set=args.hold_out,
         rng=args.seed,
     )

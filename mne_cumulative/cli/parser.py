@@ -193,7 +193,7 @@ def _shared(parser: ArgumentParser) -> Any:
         help="metadata column of categories (default: the features' own)",
     )
     add(
-        "--test-concepts",
+        "--hold-out",
         nargs="+",
         metavar="CONCEPT",
         help="hold these out as a fixed test set",

@@ -14,7 +14,8 @@ from .._files import check_writable, make_folder, write_csv
 from ..report import make_report, save_report
 from ..report.prose import group_findings
 from ..study import GroupResult, SourceRSA, run_study
-from ..study.participants import name_participants
+from ..study.group import NoSuchResult
+from ..study.participants import load, name_participants
 from ..study.run import INDEX
 from .options import decoding_options, generalizes, read_spaces
 
@@ -33,6 +34,8 @@ def _curves(group: GroupResult) -> pd.DataFrame:
 
 
 def _clusters(group: GroupResult) -> pd.DataFrame:
+    if not group.clusters:
+        raise NoSuchResult("There were no cluster tests.")
     tables = {model: test.clusters for model, test in group.clusters.items()}
     return pd.concat(tables, names=["model", "cluster"])
 
@@ -88,7 +91,8 @@ def _source_rsa(args: Namespace) -> SourceRSA | None:
         inverse_options=dict(method=args.method),
         searchlight_options=dict(spatial_radius=args.radius),
         cluster_options=dict(
-            exclude=args.exclude and [mne.read_label(file) for file in args.exclude],
+            exclude=args.exclude
+            and [load(file, mne.read_label) for file in args.exclude],
             times=args.cluster_times,
             n_permutations=args.cluster_permutations,
             joint=args.joint,
@@ -124,22 +128,28 @@ def analyse(
     for name in (*_TABLES, REPORT):
         check_writable(folder / name, overwrite or resuming)
     group = run_study(participants, spaces, out=folder, overwrite=overwrite, **options)
-    if overwrite:
-        for name in (*_TABLES, REPORT):
-            (folder / name).unlink(missing_ok=True)
-    for name, make_table in _TABLES.items():
-        if not (folder / name).exists():
-            try:
-                table = make_table(group)
-            except (ValueError, KeyError):
-                continue  # these data have no such table, and the report says why
+    # What is older than the index belongs to the study that this one replaced.
+    indexed = (folder / INDEX).stat().st_mtime_ns
+    due = [
+        path
+        for path in (folder / name for name in (*_TABLES, REPORT))
+        if overwrite or not path.exists() or path.stat().st_mtime_ns < indexed
+    ]
+    obsolete = []
+    for path in due:
+        if path.name == REPORT:
+            mne.utils.logger.info("Drawing the report")
+            save_report(make_report(group, spaces, note=note), path, overwrite=True)
+            continue
+        try:
+            table = _TABLES[path.name](group)
+        except NoSuchResult:  # the report says why
+            obsolete.append(path)
+        else:
             table = table.reset_index(drop=not any(table.index.names))
-            write_csv(table, folder / name, overwrite=False)
-    if not (folder / REPORT).exists():
-        mne.utils.logger.info("Drawing the report")
-        save_report(
-            make_report(group, spaces, note=note), folder / REPORT, overwrite=False
-        )
+            write_csv(table, path, overwrite=True)
+    for path in obsolete:
+        path.unlink(missing_ok=True)
     mne.utils.logger.info(
         "\n\n".join([*group_findings(group), f"Open {folder / REPORT}"])
     )

@@ -1,6 +1,6 @@
 """`decode`: from Epochs and features to a tested result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -108,7 +108,8 @@ def decode(
         condition. A tested concept is still left out of training. Channels are
         matched by name, and scaled as in training.
     test_concepts : str | array-like | None
-        ``concepts`` for the data in ``test_set`` or ``transfer_to``, if different.
+        ``concepts`` for the recording in ``test_set`` or ``transfer_to``. None takes
+        the same metadata column, or event names.
     n_permutations : int
         How often concepts and features are paired at random and everything is
         refitted. 0 skips the tests.
@@ -148,12 +149,17 @@ def decode(
         categories=categories,
         known=[label for space in spaces.values() for label in space.labels],
     )
-    other, fixed = _test_data(test_set, transfer_to)
+    other, fixed = split_test_set(test_set, transfer_to)
+    if other is None and test_concepts is not None:
+        raise ValueError(
+            "test_concepts labels the trials of a second recording, and there is none. "
+            "To hold concepts out, give them as test_set."
+        )
     train = gather(epochs, concepts=concepts)
     if other is None:
         test = train = train.whiten(noise_cov)
     else:
-        labels = concepts if test_concepts is None else test_concepts
+        labels = _test_labels(concepts, test_concepts)
         pair = match_recordings(train, gather(other, concepts=labels))
         train, test = (data.whiten(noise_cov) for data in pair)
     width = count_bins(window_width, train.bin_width, len(train.times))
@@ -183,9 +189,6 @@ def decode(
         "permutations)"
     )
     solved = solve(problem, n_jobs)
-    if fast:
-        chosen = [a.ravel() for scores in solved for a in scores.alphas.values()]
-        estimator._check_chosen(np.concatenate(chosen))
     settings = dict(
         tmin=round(float(train.times[0] - train.bin_width), 12),
         tmax=float(train.times[-1]),
@@ -239,6 +242,7 @@ def decode(
                 n_concepts=n_concepts,
             ),
         )
+    warn_about_alphas(estimator, results.values())
     return results if isinstance(features, Mapping) else results[None]
 
 
@@ -259,11 +263,31 @@ def check_estimator(estimator: Any) -> Any:
     return estimator
 
 
-def _test_data(test_set: Any, transfer_to: Any) -> tuple[Any, Any]:
+def warn_about_alphas(estimator: Any, results: Iterable[DecodingResult]) -> None:
+    """Warn, once for all the results, if the user's grid of alphas starts too high."""
+    if type(estimator) is ZeroShotRegressor:
+        chosen = [each.alphas for result in results for each in result.values()]
+        lowest = [np.nanmin(alphas) for alphas in chosen if alphas is not None]
+        estimator._check_chosen(np.array(lowest))
+
+
+def _test_labels(concepts: Any, test_concepts: Any) -> Any:
+    """Return ``concepts`` for the test recording."""
+    if test_concepts is not None:
+        return test_concepts
+    if concepts is not None and not isinstance(concepts, str):
+        raise ValueError(
+            "concepts labels the training trials one by one, so give the test "
+            "trials' labels as test_concepts."
+        )
+    return concepts
+
+
+def split_test_set(test_set: Any, transfer_to: Any) -> tuple[Any, Any]:
     """Return the other recording, if any, and ``fixed`` for `make_design`."""
     if test_set is None:
         return transfer_to, None
-    if isinstance(test_set, str):
+    if np.isscalar(test_set):
         test_set = [test_set]
     if not isinstance(test_set, mne.BaseEpochs):
         test_set = list(test_set)

@@ -7,7 +7,7 @@ import numpy as np
 from mne.utils import logger
 
 from ..features.space import FeatureSpace
-from ..inputs import ConceptData, as_labels, list_labels, match_labels
+from ..inputs import ConceptData, as_labels, list_labels, match_labels, same_times
 from ..inputs.concepts import look_up_categories
 from .folds import Folds, check_sizes, make_folds
 from .scores import Scoring
@@ -29,9 +29,7 @@ def match_recordings(
     train: ConceptData, test: ConceptData
 ) -> tuple[ConceptData, ConceptData]:
     """Keep the channels that two recordings share, matched by name."""
-    if train.times.shape != test.times.shape or not np.allclose(
-        train.times, test.times
-    ):
+    if not same_times(train.times, test.times):
         raise ValueError(
             f"The training windows end from {train.times[0]:g} to {train.times[-1]:g} "
             f"s, and the test windows from {test.times[0]:g} to {test.times[-1]:g} s. "
@@ -87,11 +85,12 @@ def make_design(
         rest = np.delete(np.arange(n_candidates), held_out)
         folds = Folds([(rest, held_out)], "fixed test set")
     trainable = np.isin(ids, train_ids)
-    never_tested = np.arange(n_candidates, len(ids))
-    splits = [
-        (np.concatenate([rows[trainable[rows]], never_tested]), held_out)
-        for rows, held_out in folds.splits
-    ]
+    splits = []
+    for rows, held_out in folds.splits:
+        untested = np.arange(n_candidates, len(ids))
+        if folds.by_category and categories is not None:
+            untested = untested[~np.isin(categories[untested], categories[held_out])]
+        splits.append((np.concatenate([rows[trainable[rows]], untested]), held_out))
     check_sizes(splits, scoring)
 
     tested = np.unique(np.concatenate([held_out for _, held_out in splits]))

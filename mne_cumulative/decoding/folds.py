@@ -42,6 +42,7 @@ class Folds:
     splits: list[Split]
     name: str
     random: bool = False  # disjoint folds that know nothing about the concepts
+    by_category: bool = False  # a tested category is never trained on
 
 
 def make_folds(
@@ -64,7 +65,8 @@ def make_folds(
         splitter = KFold(int(cv), shuffle=True, random_state=0)
         return Folds(list(splitter.split(concepts)), f"{cv} random folds", True)
     if isinstance(cv, str):
-        return Folds(_collect(_named_splits(cv, n, categories), concepts), cv)
+        splits = _collect(_named_splits(cv, n, categories), concepts)
+        return Folds(splits, cv, by_category=cv == "leave-one-category-out")
     if hasattr(cv, "split"):
         # Splitters that ignore groups warn when they are given some.
         grouped = {"groups": categories} if isinstance(cv, _GROUP_SPLITTERS) else {}
@@ -72,7 +74,7 @@ def make_folds(
             raise needs_categories(f"cv={cv!r}")
         _check_count(cv.get_n_splits(np.zeros((n, 1)), categories, categories), n)
         splits = _collect(cv.split(np.zeros((n, 1)), categories, **grouped), concepts)
-        return Folds(splits, repr(cv), type(cv) is KFold and cv.shuffle)
+        return Folds(splits, repr(cv), type(cv) is KFold and cv.shuffle, bool(grouped))
     if not isinstance(cv, Iterable):
         raise TypeError(f"cv must be a number, a name or a splitter, got {cv!r}.")
     splits = _collect(cv, concepts)

@@ -122,4 +122,7 @@ def _fitted_values(
         solver = RidgeSolver(ridges, estimator.alpha_per_target)
     else:
         solver = RefitSolver(estimator, list(windows.predictors(range(1), False)))
-    return solver.fit_predict(targets - targets.mean(axis=0))[0][0]
+    (fitted,), alphas = solver.fit_predict(targets - targets.mean(axis=0))
+    if alphas is not None:
+        estimator._check_chosen(alphas)
+    return fitted

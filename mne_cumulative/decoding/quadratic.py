@@ -8,6 +8,7 @@ nearly linearly dependent, and that product needs only a basis of them.
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -187,7 +188,7 @@ class PerTargetSolver:
     def __init__(self, ridges: Sequence[Ridge], n_values: int) -> None:
         self.ridges = ridges
         exact = n_values < 4000
-        self.dtype = np.float64 if exact else np.float32
+        self.dtype: Any = np.float64 if exact else np.float32
         tolerance = 0 if exact else min(3e-3, 1e-11 * n_values**2)
         mixings, bases = [], []
         for forms in _error_forms(ridges):

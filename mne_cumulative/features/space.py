@@ -9,6 +9,7 @@ import numpy as np
 from .._files import PathLike, atomic_path
 from ..inputs import as_labels, label_key, list_labels, match_labels, unique_labels
 from ..inputs.concepts import look_up_categories
+from ..inputs.labels import is_missing
 from .targets import ConceptTargets
 
 FORMAT_VERSION = 1
@@ -267,10 +268,16 @@ def _check_categories(
         return None
     if isinstance(categories, Mapping):
         return look_up_categories(labels, categories)
-    of_row = np.array([label_key(name) for name in categories])
+    of_row = np.array(
+        ["" if is_missing(name) else label_key(name) for name in categories]
+    )
     if len(of_row) != len(label_of_row):
         raise ValueError(
             f"categories has {len(of_row)} entries for {len(label_of_row)} rows."
+        )
+    if (lacking := np.unique(label_of_row[of_row == ""])).size:
+        raise ValueError(
+            f"The concepts {list_labels(labels[lacking])} lack a category."
         )
     of_label = np.empty_like(of_row, shape=len(labels))
     of_label[label_of_row] = of_row

@@ -1,5 +1,6 @@
 """Find the header and the data in a text or Excel table."""
 
+import codecs
 import csv
 import re
 from collections import Counter
@@ -51,6 +52,10 @@ def read_text_table(
             rows = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
             return _sample_rows(rows, skip_rows)
 
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        raise ValueError(f"There is no encoding {encoding!r}.") from None
     for delimiter in _SEPARATORS if sep is None else (sep,):
         try:
             rows = sample(delimiter)
@@ -129,6 +134,8 @@ def read_excel_table(
 
 
 def _sample_rows(rows: Iterable[Iterable[Any]], skip_rows: int) -> list[_Row]:
+    if skip_rows < 0:
+        raise ValueError(f"skip_rows must not be negative, got {skip_rows}.")
     sample = []
     for number, row in islice(enumerate(rows, 1), skip_rows, None):
         cells = [str(cell).strip() for cell in row]
@@ -220,7 +227,11 @@ def _is_header(first: _Row, rest: list[_Row]) -> bool:
     usual_name = cells[margin].casefold() in LABEL_NAMES
     if usual_name and (counts_up or words) or (counts_up and len(numbers) > 7):
         return True
-    if usual_name or words or counts_up or rises:
+    # Whole numbers over rows that have none are more likely names than data.
+    whole = all(map(str.isdecimal, numbers)) and not any(
+        cell.lstrip("-").isdecimal() for row in rest for cell in row.cells[margin + 1 :]
+    )
+    if usual_name or words or counts_up or rises or whole:
         raise ValueError(
             f"Cannot tell whether row {first.number}, which starts with {cells[:4]}, "
             "is a header or data. Give the option header=True or header=False."

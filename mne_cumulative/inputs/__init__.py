@@ -1,6 +1,6 @@
 """From Epochs, Evoked or source estimates to concepts, bins and windows."""
 
-from .bins import Bins, check_windows, count_bins, make_bins, window_index
+from .bins import Bins, check_windows, count_bins, make_bins, same_times, window_index
 from .concepts import ConceptData, gather_concepts
 from .epochs import average_concepts, bin_epochs
 from .labels import as_labels, label_key, list_labels, match_labels, unique_labels
@@ -18,6 +18,7 @@ __all__ = [
     "list_labels",
     "make_bins",
     "match_labels",
+    "same_times",
     "unique_labels",
     "window_index",
 ]

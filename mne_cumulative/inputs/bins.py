@@ -70,6 +70,11 @@ def count_bins(window_width: float | None, bin_width: float, n_bins: int) -> int
     return round(ratio)
 
 
+def same_times(one: np.ndarray, other: np.ndarray) -> bool:
+    """Tell whether two time axes agree, as far as files keep them."""
+    return one.shape == other.shape and np.allclose(one, other, rtol=0, atol=1e-6)
+
+
 def window_index(times: np.ndarray, time: float) -> int:
     """Return the index of the window that ends at ``time``."""
     index = int(np.argmin(np.abs(times - time)))

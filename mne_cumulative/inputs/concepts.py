@@ -16,7 +16,7 @@ from .labels import (
     resolve_tags,
     unique_labels,
 )
-from .trials import Trials, metadata_column, read_trials
+from .trials import Trials, find_channels, metadata_column, read_trials
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class ConceptData:
         """Keep the named channels, in that order."""
         if list(ch_names) == self.ch_names:
             return self
-        position = {name: row for row, name in enumerate(self.ch_names)}
-        rows = [position[name] for name in ch_names]
+        rows = find_channels(ch_names, self.ch_names)
         info = self.info and mne.pick_info(self.info, rows, verbose=False)
         return replace(
             self,
@@ -71,9 +70,12 @@ class ConceptData:
                 f"The channels {list_labels(missing)} are bad or missing in noise_cov. "
                 "Leave them out with picks."
             )
-        whitener, _ = mne.cov.compute_whitener(
-            noise_cov, self.info, picks=self.ch_names, verbose="error"
+        whitener, _, colorer = mne.cov.compute_whitener(
+            noise_cov, self.info, self.ch_names, return_colorer=True, verbose="error"
         )
+        # A channel with no noise, such as the reference, keeps only rounding error,
+        # which z-scoring would make a predictor.
+        whitener[np.einsum("ij,ji->i", whitener, colorer) < 1e-8] = 0
         return replace(self, data=whitener @ self.data)
 
 
@@ -110,6 +112,8 @@ def gather_concepts(
             f"concepts {list_labels(labels[bad.any(axis=1)])}. Mark those channels "
             "as bad, or drop those trials."
         )
+    if trials.info is not None:
+        _clear_residues(data, np.array(trials.info.get_channel_types()))
     return ConceptData(
         data,
         labels,
@@ -121,6 +125,19 @@ def gather_concepts(
         trials.vertices,
         found,
     ).whiten(noise_cov)
+
+
+def _clear_residues(data: np.ndarray, types: np.ndarray) -> None:
+    """Zero the rounding error that baseline correction leaves of flat channels.
+
+    It is minute and constant in time, and z-scoring would make it a predictor.
+    """
+    sizes = np.maximum(data.max(axis=(0, 2)), -data.min(axis=(0, 2)))
+    for name in np.unique(types):
+        minute = (types == name) & (sizes < 1e-9 * sizes[types == name].max())
+        for channel in np.flatnonzero(minute & (data.shape[2] > 1)):
+            if np.ptp(data[:, channel], axis=1).max() <= 1e-9 * sizes[channel]:
+                data[:, channel] = 0
 
 
 def index_concepts(trials: Trials, known: Any = ()) -> tuple[np.ndarray, np.ndarray]:
@@ -185,5 +202,6 @@ def _find_categories(
 
 def look_up_categories(labels: np.ndarray, categories: Mapping[Any, Any]) -> np.ndarray:
     """Return each concept's category, as text."""
-    names = np.array([label_key(name) for name in categories.values()])
-    return names[match_labels(labels, categories, "categories")]
+    known = {label: name for label, name in categories.items() if not is_missing(name)}
+    names = np.array([label_key(name) for name in known.values()])
+    return names[match_labels(labels, known, "categories")]

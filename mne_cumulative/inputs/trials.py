@@ -8,6 +8,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from .bins import same_times
 from .labels import list_labels
 
 _CHUNK_BYTES = 32e6
@@ -72,7 +73,8 @@ def metadata_column(metadata: Any, name: str) -> list[Any]:
     return list(metadata[name])
 
 
-def _rows(names: list[str], among: list[str]) -> np.ndarray:
+def find_channels(names: Iterable[str], among: list[str]) -> np.ndarray:
+    """Return each name's position in ``among``."""
     position = {name: row for row, name in enumerate(among)}
     return np.array([position[name] for name in names])
 
@@ -85,6 +87,8 @@ def _check_count(concepts: Any, n_items: int, noun: str) -> list[Any]:
         )
     if len(concepts) != n_items:
         raise ValueError(f"concepts has {len(concepts)} labels for {n_items} {noun}.")
+    if getattr(concepts, "ndim", 1) != 1:
+        raise ValueError(f"concepts must be 1-D, got shape {concepts.shape}.")
     return list(concepts)
 
 
@@ -114,7 +118,7 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Any, picks: Any) -> Trials:
         if len(epochs) < len(offered):
             kept = np.isin(offered, epochs.selection)
             labels = list(itertools.compress(labels, kept))
-    rows = _rows(info["ch_names"], epochs.ch_names)
+    rows = find_channels(info["ch_names"], epochs.ch_names)
 
     def arrays() -> Iterator[np.ndarray]:
         step = max(
@@ -139,7 +143,7 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Any, picks: Any) -> Trials:
 
 def _check_times(item: Any, first: Any, index: int, noun: str) -> None:
     times, expected = item.times, first.times
-    if len(times) != len(expected) or not np.allclose(times, expected, 0, 1e-6):
+    if not same_times(times, expected):
         raise ValueError(
             f"The {noun} differ in their times: number {index} has {len(times)} "
             f"samples from {times[0]:g} to {times[-1]:g} s, and the first "
@@ -164,7 +168,10 @@ def _from_evokeds(evokeds: list[mne.Evoked], concepts: Any, picks: Any) -> Trial
     if concepts is None:
         concepts = [evoked.comment for evoked in evokeds]
     return Trials(
-        (evoked.data[_rows(info["ch_names"], evoked.ch_names)] for evoked in evokeds),
+        (
+            evoked.data[find_channels(info["ch_names"], evoked.ch_names)]
+            for evoked in evokeds
+        ),
         _check_count(concepts, len(evokeds), "Evoked"),
         np.array([evoked.nave for evoked in evokeds], dtype=float),
         first.times,

@@ -13,6 +13,7 @@ import pandas as pd
 from .._files import PathLike, atomic_path
 from ..decoding import DecodingResult
 from ..study import GroupResult
+from ..study.group import NoSuchResult
 from ..viz.features import plot_similarity
 from ..viz.schematic import plot_method
 from . import prose
@@ -37,7 +38,7 @@ _CURVES = (
     "predicting the training mean. Marks show p < 0.05 after correction."
 )
 _MATRIX = (
-    "Each decoder is tested on every window; blue is better than the baseline, and "
+    "Each decoder is tested on every window; purple is better than the baseline, and "
     "significant cells have p < 0.05 after correction."
 )
 
@@ -169,9 +170,9 @@ def _group_sections(group: GroupResult, features: Any) -> dict[str, str]:
     for title, build in builders.items():
         try:
             sections[title] = build()
-        except (ValueError, KeyError) as error:
+        except NoSuchResult as error:
             # These data have no such result, as with plateaus of pure noise.
-            sections[title] = _text([f"Not available. {error.args[0]}"])
+            sections[title] = _text([f"Not available. {error}"])
     return sections
 
 

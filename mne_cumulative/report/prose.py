@@ -4,6 +4,7 @@ import numpy as np
 
 from ..decoding import DecodingResult
 from ..study import GroupResult
+from ..study.group import NoSuchResult
 
 _CORRECTIONS = {
     "fdr": "the false discovery rate (Benjamini-Hochberg)",
@@ -70,8 +71,8 @@ def group_findings(group: GroupResult) -> list[str]:
         return [findings(group._of(group.models[0])[0])]
     try:
         fitted = group.plateau_model()
-    except (ValueError, KeyError) as error:
-        paragraphs.append(f"Participants' plateaus were not compared. {error.args[0]}")
+    except NoSuchResult as error:
+        paragraphs.append(f"Participants' plateaus were not compared. {error}")
     else:
         means = fitted.means["mean"].sort_values()
         order = ", ".join(f"{model} {_ms(time)}" for model, time in means.items())
@@ -94,7 +95,7 @@ def group_findings(group: GroupResult) -> list[str]:
         paragraphs.append(text)
     try:
         onsets = group.onset_tests()
-    except (ValueError, KeyError):
+    except NoSuchResult:
         pass  # each model's paragraph below says that it has no plateau
     else:
         if later := list(onsets.index[onsets["p"] < 0.05]):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._files import PathLike, write_hdf5
-from ..inputs import window_index
+from ..inputs import same_times, window_index
 
 WINDOWS = ("sliding", "cumulative")
 FILE_KIND = "RSA"
@@ -81,10 +81,8 @@ def check_group(results: Any, kind: type) -> list[Any]:
         raise TypeError(f"Give a list of {kind.__name__}, one for each participant.")
     first = results[0]
     for index, result in enumerate(results):
-        if (
-            set(result.windows) != set(first.windows)
-            or result.times.shape != first.times.shape
-            or not np.allclose(result.times, first.times, rtol=0, atol=1e-6)
+        if set(result.windows) != set(first.windows) or not same_times(
+            result.times, first.times
         ):
             raise ValueError(
                 f"Result number {index} and the first differ in their windows: "

@@ -3,9 +3,8 @@
 import os
 from typing import Any
 
-import numpy as np
-
 from ..decoding import DecodingResult, read_decoding
+from ..inputs import same_times
 from .group import GroupResult
 from .participants import name_participants
 
@@ -54,8 +53,13 @@ def combine_results(
     reference = next(iter(first.values()))
     for name, results in [*groups.items(), ("grand average", grand)]:
         found = {"feature spaces"} if results and set(results) != set(first) else set()
-        for result in results.values():
+        for model, result in results.items():
             found |= _differences(result, reference)
+            if (
+                result.settings["n_features"]
+                != first.get(model, result).settings["n_features"]
+            ):
+                found.add("the number of features")
         if results is grand:
             found.discard("windows")
         if found:
@@ -67,9 +71,9 @@ def combine_results(
 
 
 def _differences(one: DecodingResult, other: DecodingResult) -> set[str]:
-    keys = ("scoring", "correction", "alpha_per_target")
+    keys = ("scoring", "correction", "alpha_per_target", "cv", "transfer")
     found = {key for key in keys if one.settings[key] != other.settings[key]}
-    if one.times.shape != other.times.shape or not np.allclose(one.times, other.times):
+    if not same_times(one.times, other.times):
         found.add("times")
     if set(one) != set(other):
         found.add("windows")

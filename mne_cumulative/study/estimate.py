@@ -44,7 +44,7 @@ def estimate_seconds(
             if alphas.ndim == 3
             else min(n, probe.settings["n_features"])
         )
-        for kind in probe:
+        for kind in options["windows"]:
             n_rows = n_test * (len(data.times) if kind == "generalizing" else 1)
             search = 4 * n * n * q if alphas.ndim == 3 else 10 * n * n
             refits = (n_pairings if len(probe.folds) > 1 else 1) * (

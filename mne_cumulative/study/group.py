@@ -15,6 +15,10 @@ from ..viz import group as viz
 from ..viz.decoding import plot_curves
 
 
+class NoSuchResult(ValueError):
+    """These data or settings cannot give the test, table or figure asked for."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupResult:
     """Decoding results of several participants, for several feature spaces.
@@ -122,7 +126,7 @@ class GroupResult:
         results = self._of(model)
         first = results[0]
         if not all(_same_permutations(first, result) for result in results):
-            raise ValueError(
+            raise NoSuchResult(
                 "The group test needs the same permutations in all participants, as "
                 "their responses to a concept are alike. Decode them with one rng "
                 "and n_permutations and, if they lack concepts, one concept_pool."
@@ -156,7 +160,8 @@ class GroupResult:
         table : pandas.DataFrame
             As from :meth:`DecodingResult.significant_ranges`, by model and test.
         """
-        self._of(self.models[0])[0]._require_permutations()
+        if not len(self._of(self.models[0])[0].permutations):
+            raise NoSuchResult("Nothing was tested, as n_permutations=0.")
         tables = {
             model: ranges_table(
                 significance_marks(*self.test(model), alpha), self.times
@@ -180,7 +185,9 @@ class GroupResult:
             whether that participant's cumulative curve ever ``beats_chance``.
         """
         if grand_average and not self.grand_average:
-            raise ValueError("This result has no grand average.")
+            raise NoSuchResult("This result has no grand average.")
+        if "cumulative" not in self._of(self.models[0])[0]:
+            raise NoSuchResult("Plateaus need cumulative windows.")
         groups = {"": self.grand_average} if grand_average else self.participants
         tables = {
             (name, model): result.plateau_table(no_gain=self.no_gain).assign(
@@ -217,7 +224,10 @@ class GroupResult:
             table = self.plateau_table(grand_average=grand_average)
             if significant_only:
                 table = _drop_noise(table)
-            self._fitted[key] = fit_plateau_model(table)
+            try:
+                self._fitted[key] = fit_plateau_model(table)
+            except ValueError as error:  # too few plateaus, or all the same
+                raise NoSuchResult(str(error)) from error
         return self._fitted[key]
 
     def table1(self) -> pd.DataFrame:
@@ -274,7 +284,9 @@ class GroupResult:
             each peak.
         """
         if len(self.participants) < 2:
-            raise ValueError("Variation between participants needs two or more.")
+            raise NoSuchResult("Variation between participants needs two or more.")
+        if kind not in self._of(self.models[0])[0]._curves:
+            raise NoSuchResult(f"This result has no {kind!r} curves.")
         sd = {
             model: np.std([result[kind].mean for result in self._of(model)], 0, ddof=1)
             for model in self.models
@@ -329,7 +341,7 @@ class GroupResult:
             The figure.
         """
         if not self.grand_average:
-            raise ValueError("This result has no grand average.")
+            raise NoSuchResult("This result has no grand average.")
         return viz.plot_model_rows(self.grand_average, show)
 
     def plot_plateaus(self, *, axes: Any = None, show: bool = True) -> Any:
@@ -369,6 +381,8 @@ class GroupResult:
             The figure.
         """
         results = dict(zip(self.participants, self._of(model), strict=True))
+        if not self._of(model)[0]._curves:
+            raise NoSuchResult("This result has no curves.")
         return viz.plot_participants(results, model, self.no_gain, axes, show)
 
     def plot_variation(self, *, axes: Any = None, show: bool = True) -> Any:
@@ -418,7 +432,7 @@ def _drop_noise(table: pd.DataFrame) -> pd.DataFrame:
             if "participant" in table
             else "the grand average"
         )
-        raise ValueError(
+        raise NoSuchResult(
             f"There are no plateaus to compare: no feature space beats chance in {who}."
         )
     if "participant" in table:

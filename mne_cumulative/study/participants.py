@@ -18,7 +18,9 @@ from ..inputs import (
     gather_concepts,
     list_labels,
     match_labels,
+    same_times,
 )
+from ..inputs.trials import find_channels
 
 
 def name_participants(participants: Any) -> dict[str, Any]:
@@ -55,23 +57,27 @@ def _file_names(files: Any) -> list[str]:
 
 def load(source: Any, read: Callable[..., Any]) -> Any:
     """Return the object that a file name or a function stands for."""
-    with mne.use_log_level("WARNING"):
-        if isinstance(source, str | os.PathLike):
-            return read(source)
-        return source() if callable(source) else source
-
-
-def read_epochs(fname: Any) -> mne.BaseEpochs:
-    """Open an Epochs file without loading its trials."""
-    if not Path(fname).expanduser().is_file():
-        raise FileNotFoundError(f"There is no file {fname}.")
+    if not isinstance(source, str | os.PathLike):
+        with mne.use_log_level("WARNING"):
+            return source() if callable(source) else source
+    if not (path := Path(source).expanduser()).is_file():
+        raise FileNotFoundError(f"There is no file {source}.")
     try:
-        epochs = mne.read_epochs(fname, preload=False, verbose="error")
-        epochs.get_data(item=-1, verbose="error")  # a cut file fails only when read
-    except (ValueError, TypeError, AttributeError, EOFError, RuntimeError) as error:
+        with mne.use_log_level("ERROR"):
+            return read(path)
+    except (MemoryError, ImportError, PermissionError):
+        raise
+    except Exception as error:  # MNE's readers raise all sorts, even Exception itself
+        kind = read.__name__.removeprefix("read_").replace("_", " ")
         raise ValueError(
-            f"{fname} is not a whole MNE Epochs file ({error})."
+            f"{source} is not a whole MNE {kind} file ({error})."
         ) from error
+
+
+def read_epochs(path: Path) -> mne.BaseEpochs:
+    """Open an Epochs file without loading its trials."""
+    epochs = mne.read_epochs(path, preload=False)
+    epochs.get_data(item=-1)  # a cut file fails only when its end is read
     return epochs
 
 
@@ -121,9 +127,7 @@ def align_participants(
     for name, one in data.items():
         with blaming(name):
             ids = match_labels(one.concepts, features.labels)
-            if one.times.shape != first.times.shape or not np.allclose(
-                one.times, first.times
-            ):
+            if not same_times(one.times, first.times):
                 raise ValueError(
                     f"The windows end from {one.times[0]:g} to {one.times[-1]:g} s, "
                     f"and the first participant's from {first.times[0]:g} to "
@@ -153,12 +157,11 @@ def grand_average(data: Mapping[str, ConceptData]) -> ConceptData:
     """
     parts = keep_common_concepts(data)
     names = list(dict.fromkeys(name for one in parts for name in one.ch_names))
-    position = {name: row for row, name in enumerate(names)}
     first = parts[0]
     sums = np.zeros((len(first.concepts), len(names), len(first.times)))
     counts = np.zeros(len(names))
     for one in parts:
-        rows = [position[name] for name in one.ch_names]
+        rows = find_channels(one.ch_names, names)
         sums[:, rows] += one.data
         counts[rows] += 1
     return replace(

@@ -11,25 +11,24 @@ import mne
 
 from .._files import PathLike, check_writable, make_folder, read_hdf5, write_hdf5
 from .._resources import progress
-from ..decoding import decode, read_decoding
+from ..decoding import read_decoding
+from ..decoding.api import check_estimator, warn_about_alphas
 from ..decoding.permutations import make_seed
-from ..decoding.tested import check_correction
 from ..decoding.windows import WINDOW_KINDS
 from ..features.space import FeatureSpace, check_spaces
-from ..inputs import ConceptData, check_windows, count_bins, match_labels, unique_labels
+from ..inputs import ConceptData, check_windows, match_labels
 from ..rsa import average_rdms, read_rsa, sensor_rdms
-from .estimate import describe_duration, estimate_seconds
 from .group import GroupResult
 from .participants import (
     align_participants,
     blaming,
     gather_participant,
-    grand_average,
     keep_common_concepts,
     load,
     name_participants,
     read_epochs,
 )
+from .plans import decoding_jobs, make_plans, prepare
 from .sources import SourceRSA, cluster_files, find_clusters, searchlight_jobs
 from .store import Job, result_file, run_jobs
 
@@ -117,7 +116,6 @@ def run_study(
         for name, space in check_spaces(features).items()
     }
     kinds = check_windows(windows, WINDOW_KINDS)
-    check_correction(decode_options.get("correction", "fdr"))
     if no_gain not in ("nan", "first"):
         raise ValueError(f"no_gain must be 'nan' or 'first', got {no_gain!r}.")
     folder = None if out is None else make_folder(out)
@@ -141,20 +139,8 @@ def run_study(
         )
         for name, space in spaces.items()
     }
-    options = dict(decode_options, windows=kinds, rng=seed)
-    if len({tuple(one.concepts.tolist()) for one in data.values()}) > 1:
-        labels = [label for one in data.values() for label in one.concepts.tolist()]
-        options["concept_pool"] = unique_labels(labels)[0]
-    grand_kinds = tuple(dict.fromkeys(kinds + ("generalizing",) * generalize))
-    # The longest job goes first. None is its key, as no participant has that name.
-    plans: dict[str | None, tuple[ConceptData, dict[str, Any]]] = {
-        None: (grand_average(data), dict(options, windows=grand_kinds)),
-        **{name: (one, options) for name, one in data.items()},
-    }
-    jobs = {
-        name: _decoding_job(name, *plan, spaces, digests)
-        for name, plan in plans.items()
-    }
+    plans = make_plans(data, dict(decode_options, windows=kinds, rng=seed), generalize)
+    jobs = decoding_jobs(plans, spaces, digests)
     index: dict[str, Any] = dict(
         no_gain=no_gain,
         resampled=resample,
@@ -166,10 +152,14 @@ def run_study(
         index["searchlights"] = {name: job.files for name, job in map_jobs.items()}
         index["clusters"] = cluster_files(rsa, map_jobs, seed) if len(data) > 1 else {}
         index["rdms"] = result_file("group", "rdms", index["participants"])
-    _check_index(folder, index, overwrite)
-    _prepare({name: (*plans[name], job.missing(folder)) for name, job in jobs.items()})
+    indexed = _is_indexed(folder, index, overwrite)
+    prepare(plans, jobs, folder)
 
     results = run_jobs(jobs, folder, read_decoding, n_jobs, "Decoding")
+    warn_about_alphas(
+        check_estimator(decode_options.get("estimator")),
+        [result for by_model in results.values() for result in by_model.values()],
+    )
     grand = results.pop(None)
     group = GroupResult(results, grand, no_gain, resample)
     if rsa is not None:
@@ -187,7 +177,7 @@ def run_study(
         clusters = run_jobs(tests, folder, read_rsa, n_jobs, "Cluster tests")
         clusters = {model: test[model] for model, test in clusters.items()}
         group = replace(group, sensor_rdms=rdms, searchlights=maps, clusters=clusters)
-    if folder is not None:
+    if folder is not None and not indexed:
         write_hdf5(folder / INDEX, "study", FORMAT_VERSION, index, overwrite=True)
     return group
 
@@ -222,20 +212,6 @@ def _read_participants(
     )
 
 
-def _decoding_job(
-    name: str | None,
-    data: ConceptData,
-    options: dict[str, Any],
-    spaces: Mapping[str, FeatureSpace],
-    digests: Mapping[str, str],
-) -> Job:
-    inputs = [data.data, data.concepts, data.times, data.ch_names, data.counts]
-    digest = joblib.hash([*inputs, data.categories, options])
-    owner = "grand-average" if name is None else name
-    files = {m: result_file(owner, f"decoding-{m}", digest, digests[m]) for m in spaces}
-    return Job(partial(decode, data, verbose=False, **options), spaces, files)
-
-
 def _average_rdms(inputs: dict[str, Any]) -> dict[str, Any]:
     first, *others = keep_common_concepts(inputs["rdms"])
     average = sensor_rdms(first, verbose=False)
@@ -244,41 +220,17 @@ def _average_rdms(inputs: dict[str, Any]) -> dict[str, Any]:
     return {"rdms": average}
 
 
-def _check_index(folder: Path | None, index: dict[str, Any], overwrite: bool) -> None:
+def _is_indexed(folder: Path | None, index: dict[str, Any], overwrite: bool) -> bool:
+    """Tell whether ``folder`` already has this study's index; refuse another's."""
     if folder is None or overwrite or not (folder / INDEX).exists():
-        return
+        return False
     if read_hdf5(folder / INDEX, "study", FORMAT_VERSION) != index:
         raise FileExistsError(
             f"{folder} holds a study with other data or settings. Choose another "
             "folder, or replace it with overwrite=True (--overwrite on the command "
             "line); results that still apply are reused."
         )
-
-
-def _prepare(plans: Mapping[Any, tuple[ConceptData, dict[str, Any], Any]]) -> None:
-    """Say how long decoding will take, and try it on one window.
-
-    That meets bad settings before the long work, and fits the feature spaces once,
-    so that workers receive them fitted.
-    """
-    pending = {name: plan for name, plan in plans.items() if plan[2]}
-    seconds, tried = 0.0, {}
-    for name, (data, options, spaces) in pending.items():
-        if (key := (tuple(data.concepts.tolist()), tuple(spaces))) not in tried:
-            width = count_bins(
-                options.get("window_width"), data.bin_width, len(data.times)
-            )
-            start = replace(
-                data, data=data.data[:, :, :width], times=data.times[:width]
-            )
-            with blaming("grand average" if name is None else name):
-                quick = dict(options, n_permutations=0, verbose=False)
-                tried[key] = decode(start, spaces, **quick)
-        seconds += estimate_seconds(data, tried[key], options)
-    if seconds:
-        mne.utils.logger.info(
-            f"Decoding will take roughly {describe_duration(seconds)} on this machine."
-        )
+    return True
 
 
 def read_study(folder: PathLike) -> GroupResult:

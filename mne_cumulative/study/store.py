@@ -48,13 +48,12 @@ def run_jobs(
 
     Only this process writes, so workers need no access to the folder.
     """
-    missing = {key: job.missing(folder) for key, job in jobs.items()}
-    results = {
+    results = {key: _read_saved(job, folder, read) for key, job in jobs.items()}
+    missing = {
         key: {
-            name: None
-            if folder is None or name in missing[key]
-            else read(folder / file)
-            for name, file in job.files.items()
+            name: job.inputs[name]
+            for name, saved in results[key].items()
+            if saved is None
         }
         for key, job in jobs.items()
     }
@@ -78,6 +77,19 @@ def run_jobs(
                 path.parent.mkdir(parents=True, exist_ok=True)
                 result.save(path, overwrite=True)  # its name fixes its content
     return results
+
+
+def _read_saved(
+    job: Job, folder: Path | None, read: Callable[[Path], Any]
+) -> dict[str, Any]:
+    saved = dict.fromkeys(job.files)
+    for name, file in job.files.items():
+        if folder is not None and (folder / file).exists():
+            try:
+                saved[name] = read(folder / file)
+            except ValueError as error:
+                logger.warning(f"{error} It will be computed again.")
+    return saved
 
 
 def _call(key: Any, compute: Callable[[Any], Any], inputs: Any) -> tuple[Any, Any]:

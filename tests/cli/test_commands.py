@@ -58,7 +58,7 @@ def test_decode_writes_everything_once(files, tmp_path, capfd):
     "arguments, options",
     [
         ("--cv 3 --scoring top-2", dict(cv=3, scoring="top-2")),
-        ("--test-concepts c0001 c0002", dict(test_set=["c0001", "c0002"])),
+        ("--hold-out c0001 c0002", dict(test_set=["c0001", "c0002"])),
         (
             "--transfer-to b-epo.fif --window-width 0.04",
             dict(transfer_to="b", window_width=0.04),
@@ -109,7 +109,11 @@ def test_decode_patterns_whitening_and_test_set(files):
     "old, new, message",
     [
         ("a-epo.fif", "none-epo.fif", "no file none-epo.fif"),
-        ("a-epo.fif", "vectors.csv", "not a whole MNE Epochs file"),
+        ("a-epo.fif", "vectors.csv", "not a whole MNE epochs file"),
+        ("item", "item --noise-cov vectors.csv", "not a whole MNE cov file"),
+        ("item", "item --inverse b-epo.fif", "not a whole MNE inverse operator file"),
+        ("item", "item --encoding foo", "encoding"),
+        ("item", "item --skip-rows -1", "skip_rows"),
         ("a-epo.fif", "cut-epo.fif", "cut-epo.fif"),
         ("item", "word", "no metadata column 'word'"),
         ("--out out", "--out vectors.csv/out", "Cannot make the folder"),

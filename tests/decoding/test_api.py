@@ -227,3 +227,43 @@ def test_impossible_sizes_are_refused_at_once():
     for cv in ("leave-two-out", LeavePOut(3)):
         with pytest.raises(ValueError, match="Use cv=10"):
             run(*simulate(3000, 1, 1), cv=cv)
+
+
+def test_the_training_labels_are_never_put_on_test_trials():
+    X, features = simulate()
+    options = dict(concepts=names(12), transfer_to=make_epochs(X[::-1]))
+    with pytest.raises(ValueError, match="test_concepts"):
+        run(X, features, **options)
+    assert_same(
+        run(X, features, test_concepts=names(12)[::-1], **options), run(X, features)
+    )
+    with pytest.raises(ValueError, match="give them as test_set"):
+        run(X, features, test_concepts=names(3))
+
+
+@pytest.mark.parametrize("cv", ["leave-one-category-out", GroupKFold(3)])
+def test_transfer_never_trains_on_the_held_out_category(cv):
+    X, base = simulate()
+    features = FeatureSpace(base.vectors, names(12), categories=np.arange(12) % 3)
+    options = dict(cv=cv, n_permutations=0)
+    lacking = run(X, features, transfer_to=make_epochs(X[1:], names(12)[1:]), **options)
+    assert_allclose(
+        lacking["sliding"].scores, run(X, features, **options)["sliding"].scores[1:]
+    )
+
+
+def test_a_flat_channel_counts_for_nothing_after_baseline_correction():
+    X, features = simulate(n_times=30)
+    X *= 1e-6
+    X[:, 0] = 1e-4 * np.random.default_rng(0).standard_normal((12, 1))
+    epochs = make_epochs(X, sfreq=100, tmin=-0.2).apply_baseline((None, 0))
+    assert epochs.get_data()[:, 0].any()
+    assert_same(run(epochs, features), run(epochs, features, picks=list("1234")))
+
+
+def test_a_reference_channel_counts_for_nothing_after_whitening():
+    X, features = simulate(n_channels=9)
+    X -= X[:, 4:5]
+    cov = mne.Covariance(np.cov(np.hstack(list(X))), list("012345678"), [], [], 48)
+    dropped = run(X, features, noise_cov=cov, picks=list("01235678"))
+    assert_same(run(X, features, noise_cov=cov), dropped, 1e-6)

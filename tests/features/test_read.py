@@ -278,3 +278,12 @@ def test_published_similarities(real_data):
     order = gaps.argmin(axis=1)
     assert len(set(order)) == 60
     assert_allclose(ours[np.ix_(order, order)], published, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text", ["stim,0\ndog,1.5\ncat,2.5\n", "stim,100,200\ndog,1.5,0.5\n"]
+)
+def test_whole_numbers_above_fractions_are_not_taken_for_a_concept(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(ValueError, match="header or data"):
+        read_features(tmp_path / "table.csv")

@@ -88,6 +88,13 @@ def test_rdm():
         ([[1], [2]], ["a", None], {}, "missing in rows 1"),
         ([[1], [2]], "ab", dict(n_components=2), "n_components"),
         ([[1], [2]], "aa", dict(categories=["x", "y"]), "several categories"),
+        ([[1], [2]], "ab", dict(categories=["x", np.nan]), "'b' lack a category"),
+        (
+            [[1], [2]],
+            "ab",
+            dict(categories={"a": None, "b": "x"}),
+            "no categories.*'a'",
+        ),
     ],
 )
 def test_bad_input(vectors, concepts, options, message):

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from functools import partial
 from html import unescape
 
 import pytest
@@ -90,3 +91,25 @@ def test_noise_is_reported_as_noise():
     group = run_study(*make_group(2, signal=0), concepts="item", n_permutations=99)
     page = "".join(make_report(group).html)
     assert "no feature space beats chance" in page and "The plateau is at" not in page
+
+
+def test_an_interrupted_overwrite_loses_nothing_and_is_completed(tmp_path, monkeypatch):
+    run = partial(analyse, *make_group(2), tmp_path, concepts="item", generalize=False)
+    run(False, n_permutations=0, tmax=0.02)
+    before = (tmp_path / "curves.csv").read_text()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("mne_cumulative.cli.study.write_csv", lambda *a, **k: 1 / 0)
+        run(True, n_permutations=0, tmax=0.04)
+    assert (tmp_path / "curves.csv").read_text() == before
+    run(False, n_permutations=0, tmax=0.04)
+    assert ",0.04," in (tmp_path / "curves.csv").read_text()
+    (tmp_path / "curves.csv").write_text("edited")
+    run(False, n_permutations=0, tmax=0.04)
+    assert (tmp_path / "curves.csv").read_text() == "edited"
+
+
+@pytest.mark.parametrize("windows", ["sliding", "generalizing", "cumulative"])
+def test_any_window_kind_alone_is_reported(windows):
+    options = dict(concepts="item", n_permutations=9, tmax=0.02, windows=windows)
+    page = "".join(make_report(run_study(*make_group(1), **options)).html)
+    assert "Not available" in page and f"window kinds were {windows};" in page

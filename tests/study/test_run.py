@@ -9,9 +9,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import make_epochs, simulate
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from study_data import DiesOnce, make_group
 
-from mne_cumulative import FeatureSpace, decode, read_study, run_study
+from mne_cumulative import (
+    FeatureSpace,
+    ZeroShotRegressor,
+    decode,
+    read_study,
+    run_study,
+)
 from mne_cumulative.study.participants import name_participants
 
 OPTIONS = dict(concepts="item", n_permutations=19, tmax=0.08, generalize=False)
@@ -143,3 +153,50 @@ def test_format_version_1_opens_whole():
         assert_allclose(
             results["features"]["cumulative"].scores, expected["cumulative"].scores
         )
+
+
+def test_settings_count_by_what_they_do(tmp_path):
+    inputs = make_group(1)
+    run = partial(run_study, *inputs, out=tmp_path, **OPTIONS)
+    run()
+    before = stamps(tmp_path)
+    run(
+        scoring="euclidean",
+        n_permutations=np.int64(19),
+        windows=["cumulative", "sliding"],
+    )
+    assert stamps(tmp_path) == before
+    results = []
+    for power in (1, 3, 3):  # one function, as if edited between runs
+        prepare = FunctionTransformer(lambda X, power=power: X**power)
+        options = dict(cv=ShuffleSplit(2), n_permutations=1, overwrite=True)
+        results.append(run(estimator=make_pipeline(prepare, Ridge()), **options))
+    assert len(stamps(tmp_path)) == 3 * len(before)
+    assert_same(*results[1:])
+
+
+def test_a_damaged_result_is_computed_again(tmp_path):
+    inputs = make_group(1)
+    first = run_study(*inputs, out=tmp_path, **OPTIONS)
+    next(iter(stamps(tmp_path))).write_bytes(b"")
+    run_study(*inputs, out=tmp_path, **OPTIONS)
+    assert_same(read_study(tmp_path), first)
+
+
+def test_one_warning_for_the_whole_study():
+    estimator = ZeroShotRegressor(alphas=[1e3, 1e4])
+    with pytest.warns(RuntimeWarning, match="lowest of alphas") as caught:
+        run_study(*make_group(3), estimator=estimator, **OPTIONS)
+    assert len(caught) == 1
+
+
+def test_folds_and_test_sets():
+    participants, spaces = make_group(2)
+    folds = ShuffleSplit(2, random_state=0).split(np.arange(20))
+    group = run_study(participants, spaces, cv=folds, **OPTIONS)
+    assert len(group.participants["p1"]["late"].folds) == 2
+    group = run_study(participants, spaces, test_set=["c0001", "c0002"], **OPTIONS)
+    assert group.grand_average["late"].concepts.tolist() == ["c0001", "c0002"]
+    for name in ("test_set", "transfer_to"):
+        with pytest.raises(ValueError, match="combine_results"):
+            run_study(participants, spaces, **{name: participants["p0"]}, **OPTIONS)
