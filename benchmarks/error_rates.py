@@ -1,7 +1,7 @@
-"""How often each test is significant on simulated studies with no signal.
+"""How often each test is significant on simulated studies with nothing to find.
 
-Each study has Vectorview participants whose responses are the same for all
-concepts. Rates should be near, and for corrected tests at most, 5%.
+Most have Vectorview participants whose responses are the same for all concepts.
+Rates should be near, and for corrected tests at most, 5%.
 """
 
 import argparse
@@ -51,11 +51,33 @@ def one_study(seed):
         ]
     rates["headline plateau"] = [np.isfinite(result.plateau().time)]
     rates["generalization onset"] = [np.isfinite(result.generalization_onset())]
+    return rates | plateau_tests(group, "noise")
+
+
+def plateau_tests(group, name):
     anova = group.plateau_model(significant_only=False).anova
-    rates |= {
-        f"noise plateaus, F for {term}": [p < LEVEL] for term, p in anova["p"].items()
-    }
-    return rates
+    rates = {f"{name}, Table 1, {term}": [p < LEVEL] for term, p in anova["p"].items()}
+    fitted = group.compare_plateaus(significant_only=False)
+    return rates | {f"{name}, compare_plateaus": [fitted.anova["p"].iloc[0] < LEVEL]}
+
+
+def equal_plateaus(seed):
+    """Test six like participants, in whom two spaces have the same signal."""
+    mne.set_log_level("WARNING")
+    rng, (n_concepts, n_channels, n_bins) = np.random.default_rng(seed), (30, 40, 15)
+    labels, vectors = np.arange(n_concepts), rng.standard_normal((n_concepts, 5))
+    both = dict(a=vectors, b=rng.permutation(vectors))
+    spaces = {name: mc.FeatureSpace(each, labels) for name, each in both.items()}
+    envelope = 0.15 * np.exp(-(((np.arange(n_bins) - 6) / 3) ** 2))
+    info, results = mne.create_info(n_channels, 50, "eeg"), {}
+    for participant in range(6):
+        patterns = rng.standard_normal((10, n_channels, n_bins)) * envelope
+        data = np.tensordot(np.hstack(list(both.values())), patterns, 1)
+        epochs = mne.EpochsArray(data + rng.standard_normal(data.shape), info)
+        results[participant] = mc.decode(
+            epochs, spaces, concepts=labels, windows="cumulative", n_permutations=0
+        )
+    return plateau_tests(mc.combine_results(results), "equal signals")
 
 
 def mixed_model(seed):
@@ -87,7 +109,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     jobs = (
         delayed(f)(seed)
-        for f in (one_study, mixed_model)
+        for f in (one_study, equal_plateaus, mixed_model)
         for seed in range(args.studies)
     )
     rates = defaultdict(list)

@@ -6,7 +6,7 @@ The paper's four visual spaces are the responses of CORnet-S's areas to its pict
 We compute them for simple drawings, to see what each area treats as alike.
 
 **This example downloads CORnet-S's trained weights**, unless they are already on disk.
-It needs ``pip install "mne-cumulative[torch]"``.
+It needs ``pip install torch``.
 """
 
 # %%

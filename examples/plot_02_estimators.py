@@ -29,13 +29,13 @@ ms = 1000 * (epochs.times + 0.04)
 def compare(estimator, y, cv, scoring=None):
     """Plot an estimator's scores in both kinds of window."""
     _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
-    for kind, wrapper, color in [
-        ("sliding", SlidingEstimator, "#E69F00"),
-        ("cumulative", mc.CumulativeSlidingEstimator, "#0072B2"),
+    for kind, wrapper in [
+        ("sliding", SlidingEstimator),
+        ("cumulative", mc.CumulativeSlidingEstimator),
     ]:
         decoder = wrapper(estimator, scoring=scoring, verbose=False)
         scores = cross_val_multiscore(decoder, X, y, groups=concepts, cv=cv).mean(0)
-        ax.plot(ms, scores, color=color, label=kind)
+        ax.plot(ms, scores, color=mc.WINDOW_COLORS[kind], label=kind)
         print(f"{kind}: best {scores.max():.2f}, last {scores[-1]:.2f}")
     ax.set_xlabel("End of window (ms)")
     ax.legend(frameon=False)

@@ -37,15 +37,16 @@ plateaus = 1000 * result.plateau_table()["plateau"]
 planted = 1000 * study.truth.loc["semantic", "complete"]
 
 fig, (left, right) = plt.subplots(1, 2, figsize=(8.5, 3.4), layout="constrained")
-left.plot(1000 * result.times, result["cumulative"].scores[0], color="#0072B2")
-left.axvline(plateaus[0], color="#0072B2", ls=":", label="plateau")
+color = mc.WINDOW_COLORS["cumulative"]
+left.plot(1000 * result.times, result["cumulative"].scores[0], color=color)
+left.axvline(plateaus[0], color=color, ls=":", label="plateau")
 left.set(
     xlabel="End of window (ms)",
     ylabel="Distance (z units)",
     title=f"One concept: {y[0]}",
 )
 left.legend(frameon=False)
-right.hist(plateaus.dropna(), bins=range(10, 851, 60), color="#0072B2")
+right.hist(plateaus.dropna(), bins=range(10, 851, 60), color=color)
 right.axvline(planted, color="black", ls="--", label="planted")
 right.set(xlabel="Plateau (ms)", ylabel="Number of concepts", title="All concepts")
 right.legend(frameon=False)

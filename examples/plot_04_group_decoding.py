@@ -100,6 +100,12 @@ fig = group.plot_variation()
 print(group.table1().to_string(float_format="{:.4g}".format))
 
 # %%
+# That model takes concepts as independent, so its p-values are too small. The test to
+# report has one mean plateau for each participant and space:
+
+print(group.compare_plateaus().anova.to_string(float_format="{:.4g}".format))
+
+# %%
 # Table 2: the participants' mean plateaus, in ms
 # -----------------------------------------------
 # **Paper:** IT and semantic features plateau later than V1 and V2.

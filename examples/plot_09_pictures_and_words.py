@@ -4,7 +4,7 @@ Are my pictures or my words decoded first?
 
 Feature spaces usually come from the stimuli: a network's responses to the pictures,
 and word vectors for their names. This example makes both from files, and needs
-``pip install "mne-cumulative[torch,words]"``.
+``pip install torch gensim``.
 
 So that it runs offline, everything is a stand-in. The brain data are simulated, the
 pictures and word vectors are made from the simulation's features, and **the network's

@@ -41,10 +41,12 @@ from .stats import (
 from .study import GroupResult, SourceRSA, combine_results, read_study, run_study
 from .viz.features import plot_similarity
 from .viz.schematic import plot_method
+from .viz.style import WINDOW_COLORS
 
 __version__: str
 
 __all__ = [
+    "WINDOW_COLORS",
     "ClusterResult",
     "Contrast",
     "CumulativeSlidingEstimator",

@@ -10,12 +10,13 @@ import joblib
 import mne
 import pandas as pd
 
+from .._extras import import_extra
 from .._files import check_writable, make_folder, write_csv
 from ..report import make_report, save_report
 from ..report.prose import group_findings
 from ..study import GroupResult, SourceRSA, run_study
-from ..study.group import NoSuchResult
 from ..study.participants import load, name_participants
+from ..study.plateaus import NoSuchResult
 from ..study.run import INDEX
 from .options import decoding_options, generalizes, read_spaces
 
@@ -48,7 +49,10 @@ _TABLES: dict[str, Callable[[GroupResult], pd.DataFrame]] = {
     "onsets.csv": GroupResult.onset_tests,
     "table1.csv": lambda group: group.table1().rename_axis("effect"),
     "table2.csv": GroupResult.table2,
-    "contrasts.csv": lambda group: group.plateau_model().contrasts,
+    "comparison.csv": lambda group: group.compare_plateaus().anova.rename_axis(
+        "effect"
+    ),
+    "contrasts.csv": lambda group: group.compare_plateaus().contrasts,
     "clusters.csv": _clusters,
 }
 
@@ -105,11 +109,8 @@ def _backend(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError("--scheduler needs Dask: pip install distributed") from error
-    with Client(scheduler), joblib.parallel_config(backend="dask"):
+    distributed = import_extra("distributed", "--scheduler")
+    with distributed.Client(scheduler), joblib.parallel_config(backend="dask"):
         yield
 
 

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import mne
 from mne.utils import logger
 
+from .._extras import import_extra
 from .._files import PathLike
 from ..inputs import list_labels
-from ._extras import import_extra
 from .images import list_images
 from .networks import check_passes, network_features
 from .space import FeatureSpace
@@ -84,7 +84,7 @@ def cornet_features(
     Kubilius et al. (2019). Brain-like object recognition with high-performing
     shallow recurrent ANNs.
     """
-    import_extra("torch", "torch")
+    import_extra("torch")
     from .cornet_network import N_PASSES
 
     passes = check_passes(layers, recurrent_pass)

@@ -10,9 +10,9 @@ from typing import Any, Literal
 import mne
 import numpy as np
 
+from .._extras import import_extra
 from .._resources import check_memory, progress
 from ..inputs import list_labels
-from ._extras import import_extra
 from .images import imagenet_input, list_images, read_image
 from .space import FeatureSpace
 
@@ -79,7 +79,7 @@ def network_features(
     --------
     cornet_features
     """
-    torch = import_extra("torch", "torch")
+    torch = import_extra("torch")
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
     if batch_size < 1:

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+from .._extras import import_extra
 from ..inputs import label_key
-from ._extras import import_extra
 
 _CHUNK_BYTES = 2**20
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
@@ -22,7 +22,7 @@ def load_words(fname: Path, words: Iterable[str]) -> Any:
     """
     if not fname.is_file():
         raise FileNotFoundError(f"There is no word vector file {fname}.")
-    gensim = import_extra("gensim", "words")
+    gensim = import_extra("gensim")
     try:
         with gensim.utils.open(str(fname.resolve()), "rb") as file:
             n_dimensions, binary, entries = _open_entries(file)

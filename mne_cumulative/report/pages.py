@@ -13,7 +13,7 @@ import pandas as pd
 from .._files import PathLike, atomic_path
 from ..decoding import DecodingResult
 from ..study import GroupResult
-from ..study.group import NoSuchResult
+from ..study.plateaus import NoSuchResult
 from ..viz.features import plot_similarity
 from ..viz.schematic import plot_method
 from . import prose
@@ -24,13 +24,13 @@ _CSS = """
 .accordion-body :is(p, figcaption) { max-width: 75ch; overflow-wrap: anywhere; }
 .accordion-body img { max-width: 100%; height: auto; }
 .accordion-body .table { width: auto; }
+.accordion-body .table :is(th, td) { padding: 0.25rem 0.6rem; }
 .accordion-body th { text-align: left; }
 .accordion-button .badge, #filter-by-tags-dropdown-menu { display: none; }
 @media (max-width: 768px) {
   #toc { display: none; }
   #content { margin-left: 0; width: 100%; padding: 0; }
   #top-bar .fs-3 { font-size: 1rem !important; white-space: normal; }
-  .accordion-body img.wide { max-width: none; width: 760px; }
 }
 """
 _CURVES = (
@@ -54,10 +54,8 @@ def _figure(plot: Callable[..., Any], caption: str) -> str:
     fig.savefig(image, format="png", dpi=110)
     plt.close(fig)
     data, caption = base64.b64encode(image.getvalue()).decode(), html.escape(caption)
-    size = "wide" if fig.get_figwidth() > 9 else "narrow"
     return (
-        f'<figure><div class="overflow-auto"><img class="{size}" alt="{caption}" '
-        f'src="data:image/png;base64,{data}"></div>'
+        f'<figure><img alt="{caption}" src="data:image/png;base64,{data}">'
         f'<figcaption class="figure-caption">{caption}</figcaption></figure>'
     )
 
@@ -131,11 +129,17 @@ def _group_sections(group: GroupResult, features: Any) -> dict[str, str]:
         ),
         "Figure 5. Variation": figure_5,
         "Table 1. Mixed model": lambda: _table(
-            group.table1().rename_axis("effect"), "Type III tests on the plateaus."
+            group.table1().rename_axis("effect"),
+            "The paper's Type III tests. They take concepts as independent, so their "
+            "p-values are too small; the findings use the test over participants.",
         ),
-        "Table 2. Plateaus": lambda: (
-            _table(group.table2(), "Marginal means with 95% intervals.", means)
-            + _table(group.plateau_model().contrasts, "Tukey contrasts.", means)
+        "Table 2. Plateaus": lambda: _table(
+            group.table2(), "That model's marginal means, with 95% intervals.", means
+        ),
+        "Plateau contrasts": lambda: _table(
+            group.compare_plateaus().contrasts,
+            "Tukey contrasts on the participants' mean plateaus.",
+            means,
         ),
     }
     if group.sensor_rdms is not None:

@@ -1,10 +1,12 @@
 """Findings and methods in plain sentences, as unescaped text."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from ..decoding import DecodingResult
 from ..study import GroupResult
-from ..study.group import NoSuchResult
+from ..study.plateaus import NoSuchResult
 
 _CORRECTIONS = {
     "fdr": "the false discovery rate (Benjamini-Hochberg)",
@@ -77,15 +79,12 @@ def group_findings(group: GroupResult) -> list[str]:
         means = fitted.means["mean"].sort_values()
         order = ", ".join(f"{model} {_ms(time)}" for model, time in means.items())
         text = f"Over participants, the mean plateaus are: {order}."
-        for term, noun in (
-            ("model", "feature spaces"),
-            ("participant", "participants"),
-        ):
-            if term in fitted.anova.index:
-                f, df1, df2, p = fitted.anova.loc[term, ["F", "df1", "df2", "p"]]
-                verb = "differ" if p < 0.05 else "do not differ significantly"
-                test = f"F({df1:.0f}, {df2:.0f}) = {f:.2f}, {_p(p)}"
-                text += f" They {verb} between {noun} ({test})."
+        with suppress(NoSuchResult):  # one participant, or one space
+            anova = group.compare_plateaus().anova
+            f, df1, df2, p = anova.loc["model", ["F", "df1", "df2", "p"]]
+            verb = "differ" if p < 0.05 else "do not differ significantly"
+            test = f"F({df1:.0f}, {df2:.0f}) = {f:.2f}, {_p(p)}"
+            text += f" They {verb} between feature spaces ({test})."
         assert fitted.participant_means is not None
         used = {*fitted.means.index, *fitted.participant_means.index}
         if left := [
@@ -190,9 +189,10 @@ def group_methods(group: GroupResult) -> str:
             if group.no_gain == "nan"
             else "were given the first window."
         )
-        + " Plateaus were compared by a linear mixed model (participant by feature "
+        + " Plateaus were described by a linear mixed model (participant by feature "
         "space, a random intercept for each concept, REML, Satterthwaite's degrees of "
-        "freedom, Tukey contrasts)."
+        "freedom). Feature spaces were compared on the participants' mean plateaus, "
+        "with a random intercept for each participant and Tukey contrasts."
     )
     if group.grand_average:
         text += (

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from .._extras import import_extra
 from .models import KERNEL_METRICS
 
 _JOINT_METRICS = ("partial", "partial-spearman")
@@ -27,13 +28,7 @@ def check_metrics(
             pdist(np.random.default_rng(0).random((5, 2)), rdm_metric)
         except ValueError as error:
             raise ValueError(f"stc_rdm_metric must suit pdist: {error}") from None
-    try:
-        import mne_rsa  # noqa: F401
-    except ImportError as error:
-        raise ImportError(
-            f"stc_rdm_metric={rdm_metric!r} with rsa_metric={rsa_metric!r} needs "
-            'mne-rsa: pip install "mne-cumulative[rsa]".'
-        ) from error
+    import_extra("mne-rsa", f"stc_rdm_metric={rdm_metric!r} with {rsa_metric=}")
 
 
 def score_patches(

@@ -10,13 +10,10 @@ import pandas as pd
 from ..decoding import Contrast, DecodingResult, WindowResult
 from ..decoding.tested import significance_marks
 from ..inputs import label_key, list_labels
-from ..stats import PlateauModel, fit_plateau_model, ranges_table
+from ..stats import PlateauModel, ranges_table
 from ..viz import group as viz
 from ..viz.decoding import plot_curves
-
-
-class NoSuchResult(ValueError):
-    """These data or settings cannot give the test, table or figure asked for."""
+from .plateaus import NoSuchResult, drop_noise, fit_concepts, fit_participants
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,7 +200,11 @@ class GroupResult:
     def plateau_model(
         self, *, grand_average: bool = False, significant_only: bool = True
     ) -> PlateauModel:
-        """Compare plateaus between models and participants, with a mixed model.
+        """Fit the paper's mixed model to every concept's plateau.
+
+        It takes the plateaus of one curve's concepts as independent. They share
+        training data, so its intervals are too narrow and its p-values too small.
+        To test for differences between spaces, use :meth:`compare_plateaus`.
 
         Parameters
         ----------
@@ -222,16 +223,34 @@ class GroupResult:
         key = grand_average, significant_only
         if key not in self._fitted:
             table = self.plateau_table(grand_average=grand_average)
-            if significant_only:
-                table = _drop_noise(table)
-            try:
-                self._fitted[key] = fit_plateau_model(table)
-            except ValueError as error:  # too few plateaus, or all the same
-                raise NoSuchResult(str(error)) from error
+            self._fitted[key] = fit_concepts(
+                drop_noise(table) if significant_only else table
+            )
         return self._fitted[key]
 
+    def compare_plateaus(self, *, significant_only: bool = True) -> PlateauModel:
+        """Test whether the feature spaces' plateaus differ, over participants.
+
+        Each participant gives one mean plateau for each space, and the model is
+        ``plateau ~ model + (1|participant)``. Unlike those of :meth:`plateau_model`,
+        these tests keep their level, and speak of other people too.
+
+        Parameters
+        ----------
+        significant_only : bool
+            As in :meth:`plateau_model`.
+
+        Returns
+        -------
+        model : PlateauModel
+            The F test, means and Tukey contrasts. Its ``concept_sd`` is the SD of
+            the participants' intercepts.
+        """
+        table = self.plateau_table()
+        return fit_participants(drop_noise(table) if significant_only else table)
+
     def table1(self) -> pd.DataFrame:
-        """Return the paper's Table 1: F tests on the participants' plateaus."""
+        """Return the paper's Table 1; see :meth:`plateau_model` for its limits."""
         return self.plateau_model().anova
 
     def table2(self) -> pd.DataFrame:
@@ -420,21 +439,3 @@ def _same_permutations(one: DecodingResult, other: DecodingResult) -> bool:
         np.array_equal(one.permutations, other.permutations)
         and list(map(label_key, one.concepts)) == list(map(label_key, other.concepts))
     )
-
-
-def _drop_noise(table: pd.DataFrame) -> pd.DataFrame:
-    cells = table.drop_duplicates(list({"participant", "model"} & set(table)))
-    share = cells.groupby("model")["beats_chance"].mean()
-    table = table[table["model"].isin(share.index[share >= 0.5])]
-    if table.empty:
-        who = (
-            "half of the participants"
-            if "participant" in table
-            else "the grand average"
-        )
-        raise NoSuchResult(
-            f"There are no plateaus to compare: no feature space beats chance in {who}."
-        )
-    if "participant" in table:
-        table = table[table.groupby("participant")["beats_chance"].transform("any")]
-    return table

@@ -107,5 +107,5 @@ def test_layer_that_mixes_pictures(extract):
 
 def test_without_torch(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ImportError, match=r"mne-cumulative\[torch\]"):
+    with pytest.raises(ImportError, match="pip install torch"):
         cornet_features(tmp_path, weights=tmp_path / "weights.pth")

@@ -111,5 +111,5 @@ def test_foreign_files(tmp_path, keyed):
 def test_without_gensim(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "gensim", None)
     (tmp_path / "w").write_text("dog 1 2")
-    with pytest.raises(ImportError, match=r"mne-cumulative\[words\]"):
+    with pytest.raises(ImportError, match="pip install gensim"):
         word_features(["dog"], tmp_path / "w")

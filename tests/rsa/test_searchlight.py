@@ -264,7 +264,7 @@ def test_estimates_that_do_not_fit(src, volume, back, noise, features):
 
 def test_missing_mne_rsa_is_named(src, back, noise, features, monkeypatch):
     monkeypatch.setitem(sys.modules, "mne_rsa", None)
-    with pytest.raises(ImportError, match=r"mne-cumulative\[rsa\]"):
+    with pytest.raises(ImportError, match="pip install mne-rsa"):
         searchlight_rsa(
             noise(back)[1], features, src, concepts=LABELS, rsa_metric="regression"
         )

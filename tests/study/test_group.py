@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import make_epochs, names, simulate
+from scipy.stats import ttest_ind, ttest_rel
 from study_data import make_group
 
 from mne_cumulative import combine_results, decode, fit_plateau_model, run_study
@@ -47,6 +48,24 @@ def test_planted_order_and_tables(group):
         results["late"]["cumulative"].mean for results in group.participants.values()
     ]
     assert_allclose(group.between_participant_sd()["late"], np.std(curves, 0, ddof=1))
+
+
+def test_two_spaces_are_compared_as_by_a_paired_t_test(group):
+    table = group.plateau_table()
+    means = table.pivot_table("plateau", "participant", "model")
+    # REML pools the errors where the participants' variance would be negative.
+    paired = means.cov().iloc[0, 1] > 0
+    expected = (ttest_rel if paired else ttest_ind)(means["early"], means["late"])
+    fitted = group.compare_plateaus()
+    assert_allclose(fitted.means["mean"], means.mean())
+    assert_allclose(
+        fitted.contrasts.loc[0, ["t", "df", "p"]].astype(float),
+        [expected.statistic, expected.df, expected.pvalue],
+        rtol=1e-3,
+    )
+    alone = combine_results({"p2": group.participants["p2"]})
+    with pytest.raises(ValueError, match="two or more participants"):
+        alone.compare_plateaus()
 
 
 def test_figures(group):
