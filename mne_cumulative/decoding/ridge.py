@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 _EPS = np.finfo(np.float64).eps
+_SYMMETRIC_FROM = 160  # rows from which BLAS's symmetric product is the quicker one
 
 
 def _zero_rounding(values: np.ndarray) -> np.ndarray:
@@ -211,8 +212,12 @@ class Ridge:
         """Return the (A, n, n) matrices from targets to leave-one-out residuals."""
         basis = self.basis[window]
         n, rank = basis.shape
-        scaled = basis * self.unfitted[window][:, None]
-        maps = (scaled.reshape(-1, rank) @ basis.T).reshape(-1, n, n)
+        if n > _SYMMETRIC_FROM:
+            scaled = basis * np.sqrt(self.unfitted[window])[:, None]
+            maps = scaled @ scaled.mT
+        else:
+            scaled = basis * self.unfitted[window][:, None]
+            maps = (scaled.reshape(-1, rank) @ basis.T).reshape(-1, n, n)
         if not self.complete:
             maps += np.eye(n) - 1 / n - basis @ basis.T
         maps *= self.inflation[window][:, :, None]

@@ -82,7 +82,7 @@ def _costs(
     else:
         search = 4 * n * r * q + 3 * n * r * r + 300 * n * (r + q)
         product = (15 if n <= 100 else 100) * n * n + 2 * n_test * n * q
-    set_up = n_alphas * n * n * (2 * n + 2 * r + 500) + 10 * _CALL_FLOPS
+    set_up = n_alphas * n * n * (n + r + 620) + 10 * _CALL_FLOPS
     if _form_size(n, n_test, n_alphas) > _MAX_FORM_BYTES:
         set_up = np.inf
     refit = search + 2 * n_test * r * q + _CALL_FLOPS

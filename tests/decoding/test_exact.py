@@ -107,6 +107,14 @@ def test_leave_one_out_errors_equal_brute_force(case):
     assert_allclose(((ridge.residual_maps(0) @ Y) ** 2).sum(1), expected, 1e-7)
 
 
+@pytest.mark.parametrize("n_channels", [5, 120])
+def test_quadratic_forms_of_large_folds(monkeypatch, n_channels):
+    X, features = simulate(340, n_channels, 2, 4)
+    force_route(monkeypatch, True)
+    result = run(X, features, windows="cumulative", cv=2, n_permutations=8)
+    check(result, X, features, splits=splits_of(result, 340))
+
+
 @pytest.mark.parametrize("n", [7, 8])
 def test_long_generalization_matrices(n):
     X, features = simulate(n, 9, 20)
