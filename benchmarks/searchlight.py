@@ -105,7 +105,7 @@ def participant(args):
         f"mne-rsa scaled from {args.sample} patches; largest difference "
         f"{abs(scores - expected).max():.1e}",
     )
-    row("  once a session: patches, kernel, one window", setup)
+    row("  once a process: patches, kernel, one window", setup)
 
 
 def run_group(args):
