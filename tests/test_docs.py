@@ -74,5 +74,6 @@ def test_the_commands_page_parses():
 
 
 def test_the_api_page_lists_every_public_name():
-    listed = re.findall(r"^   (\w+)$", read(DOC / "api.rst"), re.MULTILINE)
+    entry = re.compile(r"^(?:   |\.\. data:: )(\w+)$", re.MULTILINE)
+    listed = entry.findall(read(DOC / "api.rst"))
     assert sorted(listed) == sorted(mc.__all__)
