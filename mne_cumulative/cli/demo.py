@@ -16,6 +16,7 @@ def run(args: Namespace) -> None:
         args.participants,
         n_concepts=args.n_concepts,
         scenario=args.scenario,
+        tmax=0.8,
         spacing="ico3",
         rng=args.seed,
     )

@@ -42,7 +42,7 @@ def _demo(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="default: %(default)s",
     )
-    add("--participants", type=int, default=8, metavar="N", help="default: %(default)s")
+    add("--participants", type=int, default=6, metavar="N", help="default: %(default)s")
     add("--n-concepts", type=int, default=60, metavar="N", help="default: %(default)s")
     add(
         "--n-permutations",

@@ -47,10 +47,10 @@ def estimate_seconds(
         for kind in options["windows"]:
             n_rows = n_test * (len(data.times) if kind == "generalizing" else 1)
             search = 4 * n * n * q if alphas.ndim == 3 else 10 * n * n
-            refits = (n_pairings if len(probe.folds) > 1 else 1) * (
-                search + 3 * n_rows * n * q
-            )
-            set_up = n * n * (3e3 + 30 * n) / len(probes)
+            n_fits = n_pairings if len(probe.folds) > 1 else 1
+            refits = n_fits * (search + 3 * n_rows * n * q)
+            forms = 1e4 + 40 * n if n_fits > 1 else 0
+            set_up = n * n * (3e3 + 30 * n + forms) / len(probes)
             flops += len(probe.folds) * len(data.times) * (set_up + refits)
     return flops / _flops_per_second()
 
