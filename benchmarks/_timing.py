@@ -8,6 +8,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from joblib.externals.loky import get_reusable_executor
+
 
 def timed(function):
     """Return the wall-clock seconds of ``function()``, and its value."""
@@ -18,6 +20,7 @@ def timed(function):
 
 def _measure(function, args):
     value = function(*args)
+    get_reusable_executor().shutdown()  # or idle workers delay the exit for minutes
     if sys.platform == "linux":  # ru_maxrss would include the parent's peak
         status = Path("/proc/self/status").read_text()
         return value, int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e9
