@@ -32,7 +32,8 @@ def one_fold(n_concepts, n_windows):
     """Return cumulative windows' inner products with all but the last concept."""
     X, vectors = simulate(n_concepts, 204, 50, 300)
     X -= X[:-1].mean(axis=0)
-    windows = [window(X / X.std(), "cumulative", k) for k in range(50 - n_windows, 50)]
+    X /= X.std()
+    windows = [window(X, "cumulative", k) for k in range(50 - n_windows, 50)]
     return np.array([rows @ rows[:-1].T for rows in windows]), vectors
 
 
