@@ -6,7 +6,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
 from mne_cumulative import FeatureSpace
-from mne_cumulative.decoding.regressor import DEFAULT_ALPHAS
+from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 
 mne.set_log_level("WARNING")
 

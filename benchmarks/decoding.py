@@ -17,7 +17,7 @@ from sklearn.model_selection import LeaveOneOut
 from sklearn.preprocessing import scale
 
 import mne_cumulative as mc
-from mne_cumulative.decoding.regressor import DEFAULT_ALPHAS
+from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 
 SHAPE = N_CONCEPTS, N_CHANNELS, N_BINS, N_FEATURES = 60, 204, 50, 300
 CURVES = ("sliding", "cumulative")

@@ -11,10 +11,10 @@ from _data import simulate, window
 from _timing import row
 from threadpoolctl import threadpool_limits
 
-from mne_cumulative.decoding import quadratic
-from mne_cumulative.decoding.pairings import Pairings
-from mne_cumulative.decoding.regressor import DEFAULT_ALPHAS
-from mne_cumulative.decoding.ridge import Ridge
+from mne_cumulative.decoding.engine import quadratic
+from mne_cumulative.decoding.engine.pairings import Pairings
+from mne_cumulative.decoding.engine.ridge import Ridge
+from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 
 ALPHAS = np.array(DEFAULT_ALPHAS)
 

@@ -12,7 +12,7 @@ from _data import as_inputs, refit, simulate, window
 from _timing import isolated, row, timed
 
 import mne_cumulative as mc
-from mne_cumulative.decoding.regressor import DEFAULT_ALPHAS
+from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 
 FOLDS_SHAPE = 1654, 17, 50, 512
 FIXED_SHAPE = 1654 + 200, 63, 100, 1024

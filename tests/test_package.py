@@ -22,6 +22,10 @@ ROOMS = [  # from the top down
 LEVELS = {room: level for level, rooms in enumerate(ROOMS) for room in rooms}
 
 
+def room_of(path):
+    return path.relative_to(ROOT).parts[:-1][:2][-1]
+
+
 def imports(path):
     """Yield each full dotted name that a file imports, and the name it binds."""
     package = ".".join(path.relative_to(ROOT).parts[:-1])
@@ -48,10 +52,10 @@ for name in mne_cumulative.__all__:
 
 
 def test_imports_point_down():
-    assert {path.parent.name for path in SOURCES} == {"mne_cumulative", *LEVELS}
+    assert set(map(room_of, SOURCES)) == {"mne_cumulative", *LEVELS}
     upward = []
     for path in SOURCES:
-        room = path.parent.name
+        room = room_of(path)
         level = -1 if path.stem == "__main__" else LEVELS.get(room, len(ROOMS))
         for name, _ in imports(path):
             package, target, *_ = [*name.split("."), None]
@@ -85,10 +89,12 @@ def test_no_private_names_of_dependencies():
 
 def test_the_cumulative_estimator_stands_alone():
     def own(name):
-        path = ROOT / "mne_cumulative" / "decoding" / name
+        path = ROOT / "mne_cumulative" / "decoding" / "estimators" / name
         return {name for name, _ in imports(path) if name.startswith("mne_cumulative")}
 
-    assert own("cumulative.py") == {"mne_cumulative.decoding.haufe.haufe_patterns"}
+    assert own("cumulative.py") == {
+        "mne_cumulative.decoding.estimators.haufe.haufe_patterns"
+    }
     assert own("haufe.py") == set()
 
 

@@ -1,11 +1,9 @@
 """Zero-shot decoding over time: the estimators, `decode` and its result."""
 
-from .api import decode
-from .cumulative import CumulativeSlidingEstimator
+from .estimators import CumulativeSlidingEstimator, ZeroShotRegressor
 from .patterns import compute_patterns
-from .regressor import ZeroShotRegressor
-from .result import DecodingResult, read_decoding
-from .tested import Contrast, WindowResult
+from .results import Contrast, DecodingResult, WindowResult, read_decoding
+from .zero_shot import decode
 
 __all__ = [
     "Contrast",

@@ -9,8 +9,8 @@ from mne.utils import logger
 from ..features.space import FeatureSpace
 from ..inputs import ConceptData, as_labels, list_labels, match_labels, same_times
 from ..inputs.concepts import look_up_categories
+from .engine import Scoring
 from .folds import Folds, check_sizes, make_folds
-from .scores import Scoring
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from sklearn.model_selection import (
 )
 
 from ..inputs import list_labels
-from .scores import Scoring
+from .engine import Scoring, Split
 
 MIN_TRAINING = 3
 _MAX_LEAVE_ONE_OUT = 150
@@ -31,8 +31,6 @@ _GROUP_SPLITTERS = (
     LeavePGroupsOut,
     StratifiedGroupKFold,
 )
-
-Split = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,10 @@ from .._scaling import centre
 from ..features.space import FeatureSpace, check_spaces
 from ..inputs import check_windows, count_bins, gather_concepts, window_index
 from ..inputs.epochs import binned_info
-from .api import check_estimator
-from .haufe import haufe_patterns
-from .regressor import ZeroShotRegressor
-from .solvers import RefitSolver, RidgeSolver, Solver
-from .windows import FoldWindows, running_mean
+from .engine import fitted_values
+from .estimators import ZeroShotRegressor
+from .estimators.haufe import haufe_patterns
+from .zero_shot import check_estimator
 
 
 @mne.verbose
@@ -85,7 +84,7 @@ def compute_patterns(
     times = data.times[width - 1 :]
     stop = width + (len(times) - 1 if time is None else window_index(times, time))
     bins = slice(stop - width if kind == "sliding" else 0, stop)
-    targets = features._targets(data.concepts).fit(np.ones(n_concepts, dtype=bool))
+    targets = features.targets(data.concepts).fit(np.ones(n_concepts, dtype=bool))
     chosen = np.arange(targets.shape[1])
     if dimensions is not None:
         if not len(dimensions) or not np.isin(dimensions, chosen).all():
@@ -94,10 +93,20 @@ def compute_patterns(
             )
         chosen = np.array(dimensions, dtype=int)
 
-    predictors = data.whiten(noise_cov).data[:, :, bins].mT
-    if kind == "average":
-        predictors = running_mean(predictors)[:, -1:]
-    outputs = _fitted_values(estimator, predictors, targets)[:, chosen]
+    fast = type(estimator) is ZeroShotRegressor
+    outputs, alphas = fitted_values(
+        data.whiten(noise_cov).data.mT,
+        targets,
+        kind,
+        stop - width,
+        width,
+        estimator.alpha_grid() if fast else None,
+        fast and estimator.alpha_per_target,
+        estimator,
+    )
+    if alphas is not None:
+        estimator.check_chosen(alphas)
+    outputs = outputs[:, chosen]
     outputs *= centre(outputs, n_concepts)[1]
     patterns = haufe_patterns(data.data[:, :, bins], outputs)
     info = binned_info(data.info, data.bin_width)
@@ -108,21 +117,3 @@ def compute_patterns(
         ).shift_time(data.times[bins.start], relative=False)
         for dimension, pattern in zip(chosen, patterns, strict=True)
     ]
-
-
-def _fitted_values(
-    estimator: Any, predictors: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """Fit one window of (concepts, bins, channels), and predict its own targets."""
-    n_concepts, n_bins, _ = predictors.shape
-    windows = FoldWindows(np.concatenate([predictors] * 2), n_concepts, n_bins)
-    solver: Solver
-    if type(estimator) is ZeroShotRegressor:
-        ridges = list(windows.sliding_ridges(range(1), estimator._alpha_grid()))
-        solver = RidgeSolver(ridges, estimator.alpha_per_target)
-    else:
-        solver = RefitSolver(estimator, list(windows.predictors(range(1), False)))
-    (fitted,), alphas = solver.fit_predict(targets - targets.mean(axis=0))
-    if alphas is not None:
-        estimator._check_chosen(alphas)
-    return fitted

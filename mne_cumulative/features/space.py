@@ -153,7 +153,7 @@ class FeatureSpace:
             categories=self.categories,
         )
 
-    def _targets(self, concepts: Any) -> ConceptTargets:
+    def targets(self, concepts: Any) -> ConceptTargets:
         """Return the target spaces over ``concepts``, shared between participants."""
         rows, counts = self._rows(concepts)
         key = rows.tobytes()
@@ -187,7 +187,7 @@ class FeatureSpace:
             vectors = self.vectors[rows].astype(np.float64)
         else:
             everything = np.ones(len(counts), dtype=bool)
-            vectors = self._targets(concepts).fit(everything, axes=False)
+            vectors = self.targets(concepts).fit(everything, axes=False)
         norms = np.linalg.norm(vectors, axis=1, keepdims=True)
         if (norms == 0).any():
             raise ValueError(

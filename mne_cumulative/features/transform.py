@@ -37,7 +37,7 @@ class ProjectedTargets:
     def __init__(self, features: FeatureSpace, concepts: Any) -> None:
         self.features = features
         # Over all the concepts, every fold and participant finds the same cache.
-        targets = features._targets(features.labels)
+        targets = features.targets(features.labels)
         train = np.zeros(len(features.labels), dtype=bool)
         train[match_labels(concepts, features.labels)] = True
         self.rows, self.counts = targets.rows, targets.counts

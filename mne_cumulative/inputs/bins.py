@@ -1,6 +1,5 @@
 """From seconds to samples, bins and windows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,15 +83,3 @@ def window_index(times: np.ndarray, time: float) -> int:
             f"{times[-1]:g} s, and the nearest at {times[index]:g} s."
         )
     return index
-
-
-def check_windows(
-    windows: str | Sequence[str], allowed: Sequence[str]
-) -> tuple[str, ...]:
-    """Return the requested window kinds, each once."""
-    kinds = tuple(dict.fromkeys([windows] if isinstance(windows, str) else windows))
-    if not kinds or not set(kinds) <= set(allowed):
-        raise ValueError(
-            f"windows must be one or more of {tuple(allowed)}, got {windows!r}."
-        )
-    return kinds

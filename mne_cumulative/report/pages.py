@@ -84,7 +84,7 @@ def _result_sections(results: Mapping[Any, DecodingResult]) -> dict[str, str]:
     }
     for name, result in results.items():
         summary = pd.DataFrame(result.summary().items(), columns=["Item", "Value"])
-        parts = [_figure(result.plot, _CURVES)] if result._curves else []
+        parts = [_figure(result.plot, _CURVES)] if result.curve_kinds else []
         if "generalizing" in result:
             parts.append(_figure(result.plot_generalization, _MATRIX))
         parts.append(_table(summary, "Summary"))
@@ -153,7 +153,7 @@ def _group_sections(group: GroupResult, features: Any) -> dict[str, str]:
             "Correlation distances between concepts, averaged over participants.",
         )
     if features is not None:
-        concepts = group._of(group.models[0])[0].concepts
+        concepts = group.results_of(group.models[0])[0].concepts
         builders["Figure 7. Feature spaces"] = lambda: _figure(
             partial(plot_similarity, features, concepts=concepts),
             "Cosine similarity between concepts in each feature space.",
@@ -168,7 +168,10 @@ def _group_sections(group: GroupResult, features: Any) -> dict[str, str]:
         )
     builders["Data used"] = lambda: _table(group.coverage(), "Concepts and channels")
     builders["Methods"] = lambda: _text(
-        [prose.group_methods(group), prose.software(group._of(group.models[0])[0])]
+        [
+            prose.group_methods(group),
+            prose.software(group.results_of(group.models[0])[0]),
+        ]
     )
     sections = {}
     for title, build in builders.items():

@@ -37,7 +37,7 @@ def findings(result: DecodingResult) -> str:
     sentences = [
         f"{kind.capitalize()} decoding "
         + ("never beats chance." if text == "none" else f"beats chance at {text}.")
-        for kind in result._curves
+        for kind in result.curve_kinds
         for text in [ranges[f"{kind} beats chance"]]
     ]
     for control in result.contrasts:
@@ -69,8 +69,8 @@ def findings(result: DecodingResult) -> str:
 def group_findings(group: GroupResult) -> list[str]:
     """Say what a group shows, one paragraph a question."""
     paragraphs, n_participants = [], len(group.participants)
-    if not len(group._of(group.models[0])[0].permutations):
-        return [findings(group._of(group.models[0])[0])]
+    if not len(group.results_of(group.models[0])[0].permutations):
+        return [findings(group.results_of(group.models[0])[0])]
     try:
         fitted = group.plateau_model()
     except NoSuchResult as error:
@@ -107,10 +107,10 @@ def group_findings(group: GroupResult) -> list[str]:
         text = f"{model}:"
         if model in group.grand_average:
             text = f"{model}, grand average: {findings(group.grand_average[model])}"
-        if "cumulative" in group._of(model)[0]:
+        if "cumulative" in group.results_of(model)[0]:
             count = sum(
                 (r["cumulative"].pvalues_corrected < 0.05).any()
-                for r in group._of(model)
+                for r in group.results_of(model)
             )
             text += (
                 f" Cumulative decoding beats chance in {count} of {n_participants} "

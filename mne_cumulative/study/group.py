@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..decoding import Contrast, DecodingResult, WindowResult
-from ..decoding.tested import significance_marks
+from ..decoding.results.curves import significance_marks
 from ..inputs import label_key, list_labels
 from ..stats import PlateauModel, ranges_table
 from ..viz import group as viz
@@ -64,9 +64,10 @@ class GroupResult:
     @property
     def times(self) -> np.ndarray:
         """Each window's end."""
-        return self._of(self.models[0])[0].times
+        return self.results_of(self.models[0])[0].times
 
-    def _of(self, model: str) -> list[DecodingResult]:
+    def results_of(self, model: str) -> list[DecodingResult]:
+        """Return each participant's result for one feature space."""
         if model not in self.models:
             raise ValueError(f"model must be one of {self.models}, got {model!r}.")
         return [results[model] for results in self.participants.values()]
@@ -80,7 +81,7 @@ class GroupResult:
             One row a participant, and one for the grand average.
         """
         model = self.models[0]
-        results = list(zip(self.participants, self._of(model), strict=True))
+        results = list(zip(self.participants, self.results_of(model), strict=True))
         concepts = dict.fromkeys(label_key(c) for _, r in results for c in r.concepts)
         channels = dict.fromkeys(name for _, r in results for name in r.ch_names)
         if self.grand_average:
@@ -120,7 +121,7 @@ class GroupResult:
         contrasts : dict of Contrast
             The participants' mean paired t, by control kind.
         """
-        results = self._of(model)
+        results = self.results_of(model)
         first = results[0]
         if not all(_same_permutations(first, result) for result in results):
             raise NoSuchResult(
@@ -157,7 +158,7 @@ class GroupResult:
         table : pandas.DataFrame
             As from :meth:`DecodingResult.significant_ranges`, by model and test.
         """
-        if not len(self._of(self.models[0])[0].permutations):
+        if not len(self.results_of(self.models[0])[0].permutations):
             raise NoSuchResult("Nothing was tested, as n_permutations=0.")
         tables = {
             model: ranges_table(
@@ -183,7 +184,7 @@ class GroupResult:
         """
         if grand_average and not self.grand_average:
             raise NoSuchResult("This result has no grand average.")
-        if "cumulative" not in self._of(self.models[0])[0]:
+        if "cumulative" not in self.results_of(self.models[0])[0]:
             raise NoSuchResult("Plateaus need cumulative windows.")
         groups = {"": self.grand_average} if grand_average else self.participants
         tables = {
@@ -304,10 +305,12 @@ class GroupResult:
         """
         if len(self.participants) < 2:
             raise NoSuchResult("Variation between participants needs two or more.")
-        if kind not in self._of(self.models[0])[0]._curves:
+        if kind not in self.results_of(self.models[0])[0].curve_kinds:
             raise NoSuchResult(f"This result has no {kind!r} curves.")
         sd = {
-            model: np.std([result[kind].mean for result in self._of(model)], 0, ddof=1)
+            model: np.std(
+                [result[kind].mean for result in self.results_of(model)], 0, ddof=1
+            )
             for model in self.models
         }
         return pd.DataFrame(sd, index=pd.Index(self.times, name="time"))
@@ -329,17 +332,17 @@ class GroupResult:
         fig : matplotlib.figure.Figure
             The figure; its bands are standard errors over participants.
         """
-        results = self._of(model)
+        results = self.results_of(model)
         windows, contrasts = self.test(model)
         return plot_curves(
             self.times,
             {
                 kind: (windows[kind].mean, windows[kind].sem)
-                for kind in results[0]._curves
+                for kind in results[0].curve_kinds
             },
             float(np.mean([result.baseline.mean() for result in results])),
             significance_marks(windows, contrasts, 0.05),
-            ylabel=results[0]._scoring.label,
+            ylabel=results[0].scoring.label,
             title=f"{model}: mean of {len(results)} participants",
             legend=True,
             axes=axes,
@@ -399,8 +402,8 @@ class GroupResult:
         fig : matplotlib.figure.Figure
             The figure.
         """
-        results = dict(zip(self.participants, self._of(model), strict=True))
-        if not self._of(model)[0]._curves:
+        results = dict(zip(self.participants, self.results_of(model), strict=True))
+        if not self.results_of(model)[0].curve_kinds:
             raise NoSuchResult("This result has no curves.")
         return viz.plot_participants(results, model, self.no_gain, axes, show)
 

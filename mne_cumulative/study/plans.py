@@ -13,7 +13,7 @@ import numpy as np
 from mne.utils import logger
 
 from ..decoding import decode
-from ..decoding.api import split_test_set
+from ..decoding.zero_shot import split_test_set
 from ..features.space import FeatureSpace
 from ..inputs import ConceptData, count_bins, unique_labels
 from .estimate import describe_duration, estimate_seconds

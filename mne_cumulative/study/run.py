@@ -12,11 +12,10 @@ import mne
 from .._files import PathLike, check_writable, make_folder, read_hdf5, write_hdf5
 from .._resources import progress
 from ..decoding import read_decoding
-from ..decoding.api import check_estimator, warn_about_alphas
 from ..decoding.permutations import make_seed
-from ..decoding.windows import WINDOW_KINDS
+from ..decoding.zero_shot import check_estimator, warn_about_alphas
 from ..features.space import FeatureSpace, check_spaces
-from ..inputs import ConceptData, check_windows, match_labels
+from ..inputs import WINDOW_KINDS, ConceptData, check_windows, match_labels
 from ..rsa import average_rdms, read_rsa, sensor_rdms
 from .group import GroupResult
 from .participants import (

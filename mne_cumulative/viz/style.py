@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-WINDOW_COLORS = {
-    "sliding": "#E69F00",
-    "cumulative": "#0072B2",
-    "average": "#009E73",
-    "generalizing": "#CC79A7",
-}
+from ..inputs import WINDOW_KINDS
+
+WINDOW_COLORS = {name: kind.color for name, kind in WINDOW_KINDS.items()}
 
 
 def plain(text: object) -> str:

@@ -44,7 +44,7 @@ def test_fold_spaces_equal_scikit_learn(n_features, n_components, axes):
     space = make_space(n_features, n_components)
     for held_out in range(8):
         train = np.arange(8) != held_out
-        found = space._targets(space.labels).fit(train, axes)
+        found = space.targets(space.labels).fit(train, axes)
         assert_allclose(pdist(found), pdist(target_space(space, train)), 1e-6)
 
 
@@ -52,7 +52,7 @@ def test_held_out_pictures_leave_the_axes_alone():
     space = make_space()
     vectors = np.where((space.concepts == "c0000")[:, None], 9, space.vectors)
     changed = FeatureSpace(vectors, space.concepts, n_components="all")
-    one, other = (s._targets(s.labels).fit(np.arange(8) > 0) for s in (space, changed))
+    one, other = (s.targets(s.labels).fit(np.arange(8) > 0) for s in (space, changed))
     assert_array_equal(one[1:], other[1:])
 
 

@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from .._resources import check_memory, count_threads, map_threads
-from .engine import Problem, Task, TaskScores, solve_task, window_bytes
+from ..._resources import check_memory, count_threads, map_threads
+from .fold import Problem, Task, TaskScores, solve_task, window_bytes
 from .pairings import training_sets
 
 _OUTPUT_BYTES = 64e6  # the most that one task returns

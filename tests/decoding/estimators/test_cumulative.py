@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mne_cumulative.decoding.cumulative import CumulativeSlidingEstimator
-from mne_cumulative.decoding.haufe import haufe_patterns
+from mne_cumulative.decoding.estimators.cumulative import CumulativeSlidingEstimator
+from mne_cumulative.decoding.estimators.haufe import haufe_patterns
 
 GOOD = ["Fz", "Cz", "Pz", "C3", "C4"]
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..stats import CORRECTIONS, correct_pvalues, permutation_pvalues
-from .scores import Scoring
+from ...stats import CORRECTIONS, correct_pvalues, permutation_pvalues
+from ..engine import Scoring
 
 
 def check_correction(correction: str) -> None:

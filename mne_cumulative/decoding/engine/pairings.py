@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..features.targets import ConceptTargets
+from ...features.targets import ConceptTargets
 
 
 @dataclass(frozen=True)

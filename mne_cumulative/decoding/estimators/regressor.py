@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._resources import limit_blas
-from ..features.space import FeatureSpace
-from ..features.targets import average_runs
-from ..features.transform import ProjectedTargets, ScaledTargets, fit_targets
-from ..inputs import list_labels, match_labels, unique_labels
-from .ridge import Ridge, is_narrow
-from .scores import Scoring
-from .windows import FoldWindows
+from ..._resources import limit_blas
+from ...features.space import FeatureSpace
+from ...features.targets import average_runs
+from ...features.transform import ProjectedTargets, ScaledTargets, fit_targets
+from ...inputs import list_labels, match_labels, unique_labels
+from ..engine.predictors import FoldWindows
+from ..engine.ridge import Ridge, is_narrow
+from ..engine.scores import Scoring
 
 DEFAULT_ALPHAS = (
     *(1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1.0, 5.0, 10.0, 50.0, 100.0),
@@ -102,7 +102,8 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
             warned.add(message)
             warn(message)
 
-    def _alpha_grid(self) -> np.ndarray:
+    def alpha_grid(self) -> np.ndarray:
+        """Return the penalties to choose from, in increasing order."""
         grid = np.unique(
             np.array(DEFAULT_ALPHAS if self.alphas is None else self.alphas, float)
         )
@@ -110,8 +111,9 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f"alphas must be positive numbers, got {self.alphas!r}.")
         return grid
 
-    def _check_chosen(self, chosen: np.ndarray) -> None:
-        grid = self._alpha_grid()
+    def check_chosen(self, chosen: np.ndarray) -> None:
+        """Warn if the ``chosen`` penalties show that ``alphas`` is too narrow."""
+        grid = self.alpha_grid()
         if len(grid) > 1 and grid[0] > DEFAULT_ALPHAS[0] and (chosen == grid[0]).any():
             self._warn_once(
                 f"The best alpha was at times the lowest of alphas ({grid[0]:g}), so a "
@@ -162,7 +164,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
     def _fit_models(
         self, X: np.ndarray, y: Any, stops: Sequence[int], models: list[Self]
     ) -> None:
-        alphas = self._alpha_grid()
+        alphas = self.alpha_grid()
         targets: ScaledTargets | ProjectedTargets
         if self.features is None:
             vectors = _check_vectors(X, y)
@@ -207,7 +209,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
                 choice, weights = ridge.fit(coordinates, self.alpha_per_target)
                 chosen.extend(alphas[choice])
                 coefficients.extend(ridge.coefficients(weights))
-        self._check_chosen(np.array(chosen))
+        self.check_chosen(np.array(chosen))
         for index, model in enumerate(models):
             model._training, model._coefficients = training, coefficients[index]
             model.alpha_ = (

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._scaling import centre
+from ..._scaling import centre
 from .ridge import Ridge, is_narrow
-
-WINDOW_KINDS = ("sliding", "cumulative", "average", "generalizing")
 
 
 def running_mean(data: np.ndarray) -> np.ndarray:

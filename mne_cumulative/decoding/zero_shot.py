@@ -12,14 +12,11 @@ from .._provenance import versions
 from ..features.space import FeatureSpace, check_spaces
 from ..inputs import check_windows, count_bins, gather_concepts, unique_labels
 from .design import make_design, match_recordings
-from .engine import Problem
+from .engine import Problem, Scoring, solve
+from .estimators import ZeroShotRegressor
 from .permutations import draw_permutations, make_seed
-from .regressor import ZeroShotRegressor
-from .result import DecodingResult
-from .schedule import solve
-from .scores import Scoring
-from .tested import Contrast, WindowResult, check_correction
-from .windows import WINDOW_KINDS
+from .results import DecodingResult
+from .results.curves import Contrast, WindowResult, check_correction
 
 
 @mne.verbose
@@ -134,7 +131,7 @@ def decode(
         A dict, with the same keys, if ``features`` is one.
     """
     spaces = check_spaces(features)
-    kinds = check_windows(windows, WINDOW_KINDS)
+    kinds = check_windows(windows)
     scorer = Scoring(scoring)
     estimator = check_estimator(estimator)
     fast = type(estimator) is ZeroShotRegressor
@@ -177,9 +174,9 @@ def decode(
         kinds,
         design.folds.splits,
         pairings,
-        [space._targets(design.concepts) for space in spaces.values()],
+        [space.targets(design.concepts) for space in spaces.values()],
         scorer,
-        estimator._alpha_grid() if fast else None,
+        estimator.alpha_grid() if fast else None,
         fast and bool(estimator.alpha_per_target),
         estimator,
     )
@@ -196,7 +193,7 @@ def decode(
         window_width=round(float(width * train.bin_width), 12),
         whitened=noise_cov is not None,
         estimator=" ".join(repr(estimator).split()),
-        alphas=estimator._alpha_grid().tolist() if fast else None,
+        alphas=estimator.alpha_grid().tolist() if fast else None,
         alpha_per_target=problem.per_target,
         scoring=scoring,
         cv=design.folds.name,
@@ -268,7 +265,7 @@ def warn_about_alphas(estimator: Any, results: Iterable[DecodingResult]) -> None
     if type(estimator) is ZeroShotRegressor:
         chosen = [each.alphas for result in results for each in result.values()]
         lowest = [np.nanmin(alphas) for alphas in chosen if alphas is not None]
-        estimator._check_chosen(np.array(lowest))
+        estimator.check_chosen(np.array(lowest))
 
 
 def _test_labels(concepts: Any, test_concepts: Any) -> Any:

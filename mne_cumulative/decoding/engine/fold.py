@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..features.targets import ConceptTargets
-from .folds import Split
+from ...features.targets import ConceptTargets
 from .pairings import Pairings, training_sets
+from .predictors import FoldWindows, running_mean
 from .scores import Scoring
 from .solvers import RefitSolver, RidgeSolver, Solver, form_bytes
-from .windows import FoldWindows, running_mean
+
+Split = tuple[np.ndarray, np.ndarray]
 
 _BLOCK_BYTES = 64e6  # what a thread holds for the windows that it solves together
 _PAIRING_BYTES = 32e6

@@ -16,8 +16,9 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 
 from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
-from mne_cumulative.decoding import engine, schedule, solvers
-from mne_cumulative.decoding.ridge import Ridge
+from mne_cumulative.decoding.engine import fold as engine
+from mne_cumulative.decoding.engine import schedule, solvers
+from mne_cumulative.decoding.engine.ridge import Ridge
 
 KINDS = ("sliding", "cumulative", "average", "generalizing")
 

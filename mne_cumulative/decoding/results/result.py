@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import stats
-from .._files import PathLike, read_hdf5, write_hdf5
-from ..stats import Latency
-from ..viz import decoding as viz
-from .scores import Scoring
-from .tested import Contrast, WindowResult, check_correction, significance_marks
+from ... import stats
+from ..._files import PathLike, read_hdf5, write_hdf5
+from ...stats import Latency
+from ...viz import decoding as viz
+from ..engine import Scoring
+from .curves import Contrast, WindowResult, check_correction, significance_marks
 
 FORMAT_VERSION = 1
 
@@ -83,11 +83,13 @@ class DecodingResult(Mapping[str, WindowResult]):
         return pd.Series(self.summary()).to_frame().to_html(header=False)
 
     @property
-    def _scoring(self) -> Scoring:
+    def scoring(self) -> Scoring:
+        """The score, with its direction and label."""
         return Scoring(self.settings["scoring"])
 
     @property
-    def _curves(self) -> list[str]:
+    def curve_kinds(self) -> list[str]:
+        """The window kinds that have a curve, and not a matrix."""
         return [kind for kind in self if kind != "generalizing"]
 
     def summary(self) -> dict[str, str]:
@@ -103,12 +105,12 @@ class DecodingResult(Mapping[str, WindowResult]):
             "Concepts": f"{len(self.concepts)} ({self.settings['cv']})",
             "Channels": str(len(self.ch_names)),
             "Windows": f"{len(self.times)}, ending at {span}",
-            "Score": f"{self._scoring.label}; baseline {self.baseline.mean():.4f}",
+            "Score": f"{self.scoring.label}; baseline {self.baseline.mean():.4f}",
             "Permutations": f"{len(self.permutations)} (seed {self.settings['seed']})",
         }
-        for kind in self._curves:
+        for kind in self.curve_kinds:
             mean = self[kind].mean
-            best = np.argmax(self._scoring.tail * mean)
+            best = np.argmax(self.scoring.tail * mean)
             summary[f"Best {kind}"] = (
                 f"{mean[best]:.4f} at {1000 * self.times[best]:g} ms"
             )
@@ -177,7 +179,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             raise ValueError(
                 "Only curves have plateaus, not the generalization matrix."
             )
-        losses = -self._scoring.tail * self[kind].scores
+        losses = -self.scoring.tail * self[kind].scores
         return stats.find_plateau(
             losses, self.times, threshold=threshold, no_gain=no_gain
         )
@@ -294,7 +296,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             ``distance`` (or ``score``) and ``baseline``; ``p`` and ``p_corrected``
             test that window's mean over concepts against chance.
         """
-        name = "distance" if self._scoring.is_distance else "score"
+        name = "distance" if self.scoring.is_distance else "score"
         tables = []
         for kind, window in self.items():
             scores = window.mean[None] if average else window.scores
@@ -344,14 +346,14 @@ class DecodingResult(Mapping[str, WindowResult]):
         fig : matplotlib.figure.Figure
             The figure.
         """
-        if not self._curves:
+        if not self.curve_kinds:
             return self.plot_generalization(alpha=alpha, axes=axes, show=show)
         return viz.plot_curves(
             self.times,
-            {kind: (self[kind].mean, self[kind].sem) for kind in self._curves},
+            {kind: (self[kind].mean, self[kind].sem) for kind in self.curve_kinds},
             self.baseline.mean(),
             significance_marks(self.windows, self.contrasts, alpha),
-            ylabel=self._scoring.label,
+            ylabel=self.scoring.label,
             title=self.settings["name"],
             legend=legend,
             axes=axes,
@@ -384,8 +386,8 @@ class DecodingResult(Mapping[str, WindowResult]):
             window.mean,
             self.baseline.mean(),
             window.pvalues_corrected < alpha if len(self.permutations) else None,
-            lower_is_better=self._scoring.tail < 0,
-            label=self._scoring.label,
+            lower_is_better=self.scoring.tail < 0,
+            label=self.scoring.label,
             title=self.settings["name"],
             axes=axes,
             show=show,

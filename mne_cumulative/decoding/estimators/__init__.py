@@ -1,0 +1,6 @@
+"""The scikit-learn estimators."""
+
+from .cumulative import CumulativeSlidingEstimator
+from .regressor import ZeroShotRegressor
+
+__all__ = ["CumulativeSlidingEstimator", "ZeroShotRegressor"]

@@ -1,0 +1,6 @@
+"""What decoding returns."""
+
+from .curves import Contrast, WindowResult
+from .result import DecodingResult, read_decoding
+
+__all__ = ["Contrast", "DecodingResult", "WindowResult", "read_decoding"]
