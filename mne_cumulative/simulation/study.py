@@ -3,12 +3,13 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Literal
 
 import mne
 import numpy as np
 import pandas as pd
 
+from .._docs import fill_doc
 from .._resources import check_memory
 from ..features.space import FeatureSpace
 from . import head
@@ -18,6 +19,8 @@ from .stimuli import draw_factors, draw_features, name_concepts
 
 _CHUNK_VALUES = 2**20  # trials are made this many values at a time
 _FACTORS, _FEATURES, _GROUP, _PARTICIPANT = range(4)  # independent random streams
+_PARTICIPANT_DOC = """participant : int | str
+    The participant's index or name."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,12 +64,13 @@ class SimulatedStudy:
     _sensors: SensorModel
 
     def __repr__(self) -> str:
+        sizes = len(self.participants), len(self.concepts), self.n_repeats
         return (
-            f"<SimulatedStudy | {self.scenario}, {len(self.participants)} "
-            f"participant(s), {len(self.concepts)} concepts x {self.n_repeats} trials>"
+            f"<SimulatedStudy | {self.scenario}, participants x concepts x trials: "
+            f"{' x '.join(map(str, sizes))}>"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # Cached properties are large, and are made again where they are needed.
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -121,13 +125,13 @@ class SimulatedStudy:
         """An approximate medial wall: where the cortex is thinner than 1 mm."""
         return head.medial_wall()
 
+    @fill_doc(participant=_PARTICIPANT_DOC)
     def epochs(self, participant: int | str = 0) -> mne.EpochsArray:
         """Make a participant's trials; every call gives the same ones.
 
         Parameters
         ----------
-        participant : int | str
-            The participant's index or name.
+        %(participant)s
 
         Returns
         -------
@@ -175,6 +179,7 @@ class SimulatedStudy:
             verbose=False,
         )
 
+    @fill_doc(participant=_PARTICIPANT_DOC)
     def inverse_operator(
         self, participant: int | str = 0
     ) -> mne.minimum_norm.InverseOperator:
@@ -185,8 +190,7 @@ class SimulatedStudy:
 
         Parameters
         ----------
-        participant : int | str
-            The participant's index or name.
+        %(participant)s
 
         Returns
         -------
@@ -220,6 +224,7 @@ class SimulatedStudy:
             verbose=False,
         )
 
+    @fill_doc(participant=_PARTICIPANT_DOC)
     def morph(self, participant: int | str = 0) -> mne.SourceMorph:
         """Make the morph from a participant's source estimates to :attr:`src`.
 
@@ -227,8 +232,7 @@ class SimulatedStudy:
 
         Parameters
         ----------
-        participant : int | str
-            The participant's index or name.
+        %(participant)s
 
         Returns
         -------
@@ -262,6 +266,7 @@ class SimulatedStudy:
 
 
 @mne.verbose
+@fill_doc()
 def simulate_study(
     n_participants: int = 1,
     *,
@@ -272,7 +277,7 @@ def simulate_study(
     tmin: float = -0.2,
     tmax: float = 1.0,
     snr: float = 1.0,
-    spacing: str = "ico4",
+    spacing: Literal["ico3", "ico4"] = "ico4",
     rng: int | np.random.Generator | None = None,
     verbose: bool | str | int | None = None,
 ) -> SimulatedStudy:
@@ -308,8 +313,7 @@ def simulate_study(
         5124 or 1284 sources. The trials do not depend on it.
     rng : int | numpy.random.Generator | None
         The seed or generator. None gives another study on each call.
-    verbose : bool | str | int | None
-        The log level; see :func:`mne.verbose`.
+    %(verbose)s
 
     Returns
     -------
