@@ -7,13 +7,12 @@ keep them from being vectorised.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-import numba
 import numpy as np
-import scipy.linalg  # noqa: F401  Loads numba's BLAS before its threads are limited.
 from scipy.stats import rankdata
 
-_compile = numba.njit(cache=True, nogil=True, error_model="numpy")
+from .._compile import compiled
 
 # A block of RDMs and its sort keys should stay in a core's own cache.
 _BLOCK_BYTES = 2**18
@@ -121,7 +120,7 @@ def _score(
     out /= norms
 
 
-@_compile
+@compiled
 def _fill_rdms(
     data: np.ndarray,
     members: np.ndarray,
@@ -149,7 +148,7 @@ def _fill_rdms(
                 _to_distances(products, scratch, out[step, kind])
 
 
-@_compile
+@compiled
 def _centred_pattern(
     data: np.ndarray, members: np.ndarray, at: int, out: np.ndarray, mean: np.ndarray
 ) -> None:
@@ -173,7 +172,7 @@ def _centred_pattern(
         mean[i] += origin[i]
 
 
-@_compile
+@compiled
 def _merge(
     products: np.ndarray,
     mean: np.ndarray,
@@ -197,7 +196,7 @@ def _merge(
             total[i, j] += products[i, j] + shift * mean[j]
 
 
-@_compile
+@compiled
 def _to_distances(products: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
     """Condense centred cross-products into 1 - r."""
     n_concepts = len(scale)
@@ -213,7 +212,7 @@ def _to_distances(products: np.ndarray, scale: np.ndarray, out: np.ndarray) -> N
         first += length
 
 
-@_compile
+@compiled
 def _bounds(row: np.ndarray) -> tuple[float, float]:
     """Find the extremes of non-negative values; a NaN shows as one of them."""
     # Their bit patterns order the same way, and integer comparisons vectorise.
@@ -225,7 +224,7 @@ def _bounds(row: np.ndarray) -> tuple[float, float]:
     return np.int64(low).view(np.float64), np.int64(high).view(np.float64)
 
 
-@_compile
+@compiled
 def _fill_keys(
     rows: np.ndarray, index_bits: int, keys: np.ndarray, norms: np.ndarray
 ) -> None:
@@ -247,7 +246,7 @@ def _fill_keys(
             row_keys[pair] = level * stride + pair
 
 
-@_compile
+@compiled
 def _to_centred_ranks(
     rows: np.ndarray, index_bits: int, keys: np.ndarray, norms: np.ndarray
 ) -> None:
@@ -275,7 +274,7 @@ def _to_centred_ranks(
         norms[r, 0] = np.sqrt(squares)
 
 
-@_compile
+@compiled
 def _rank_run(row: np.ndarray, run: np.ndarray, mask: int, first_rank: float) -> float:
     """Rank keys of one level by their exact values; return the squares ties remove."""
     size = len(run)
@@ -303,7 +302,7 @@ def _rank_run(row: np.ndarray, run: np.ndarray, mask: int, first_rank: float) ->
     return removed
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@partial(compiled, fastmath={"reassoc"})
 def _centre_rows(rows: np.ndarray, norms: np.ndarray) -> None:
     """Centre each row and find its norm, or NaN for an undefined or constant row."""
     for r in range(len(rows)):
