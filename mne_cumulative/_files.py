@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -30,13 +29,20 @@ def check_writable(fname: PathLike, overwrite: bool) -> Path:
             "overwrite=True (--overwrite on the command line)."
         )
     try:
-        # Permission bits miss read-only mounts and access lists, so try it.
-        tempfile.TemporaryFile(dir=path.parent).close()
+        # Permission bits miss read-only mounts and access lists, so try it. Not with
+        # tempfile, which on Windows takes a denial for a name clash and tries again.
+        trial = _partial_name(path)
+        trial.touch(exist_ok=False)
+        trial.unlink()
     except OSError as error:
         raise type(error)(
             f"Cannot write in the folder {path.parent}: {error.strerror}."
         ) from None
     return path
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
 
 
 def make_folder(name: PathLike) -> Path:
@@ -55,7 +61,7 @@ def make_folder(name: PathLike) -> Path:
 def atomic_path(fname: PathLike, *, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path that becomes ``fname`` only if the block finishes."""
     path = check_writable(fname, overwrite)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = _partial_name(path)
     try:
         yield partial
         with partial.open("rb+") as file:
