@@ -95,10 +95,11 @@ class ConceptTargets:
 
 
 def standardize(vectors: np.ndarray, n_train: int) -> tuple[np.ndarray, np.ndarray]:
-    """Z-score feature vectors in place; return the mean and the factor applied."""
+    """Z-score feature vectors in place; return the mean and the factor applied.
+
+    A dimension that is constant in training has no unit, so its factor is 0.
+    """
     mean, scale = centre(vectors, n_train)
-    # As in StandardScaler, a constant dimension is centred but not scaled.
-    scale[scale == 0] = 1
     vectors *= scale
     return mean, scale
 

@@ -28,7 +28,7 @@ class ScaledTargets:
 
     def inverse_transform(self, coordinates: np.ndarray) -> np.ndarray:
         """Return (..., n_features) vectors in the features' units."""
-        return coordinates / self.scale + self.mean
+        return coordinates / np.where(self.scale, self.scale, np.inf) + self.mean
 
 
 class ProjectedTargets:

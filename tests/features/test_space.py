@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import make_epochs, names, simulate, target_space
 from scipy.spatial.distance import cdist, pdist
 
-from mne_cumulative import FeatureSpace, decode
+from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
 from mne_cumulative.features.targets import ScaledRows
 
 
@@ -100,3 +100,23 @@ def test_rdm():
 def test_bad_input(vectors, concepts, options, message):
     with pytest.raises(ValueError, match=message):
         FeatureSpace(vectors, list(concepts), **options)
+
+
+def test_sparse_norms_are_free_of_units():
+    X, dense = simulate(12, n_features=4)
+    # Each of the last six features occurs in one concept only.
+    norms = np.hstack([dense.vectors, np.eye(12, 6) * 0.4])
+    results, scores = [], []
+    for unit in (1, 100):
+        space = FeatureSpace(norms * unit, names(12))
+        results.append(decode(make_epochs(X), space, concepts="item", rng=0))
+        model = ZeroShotRegressor(space).fit(X[1:, :, 0], names(12)[1:])
+        scores.append(model.score(X[:1, :, 0], names(12)[:1]))
+        assert model.predict(X[:1, :, 0])[0, 4] == 0
+    one, other = (result["sliding"] for result in results)
+    assert_allclose(one.distances, other.distances)
+    assert_array_equal(one.pvalues, other.pvalues)
+    assert_allclose(scores, -one.distances[0, 0])
+    without = FeatureSpace(np.delete(norms, 4, axis=1), names(12))
+    plain = decode(make_epochs(X), without, concepts="item", n_permutations=0)
+    assert_allclose(one.distances[0], plain["sliding"].distances[0])
