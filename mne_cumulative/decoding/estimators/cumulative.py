@@ -1,18 +1,26 @@
 """An estimator for each of a series of growing time windows."""
 
+import inspect
 import logging
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 
 import mne
 import numpy as np
 from joblib import effective_n_jobs
 from mne.utils import logger
+from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, TransformerTags, check_consistent_length, get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,11 +28,40 @@ from tqdm.auto import tqdm
 
 from .haufe import haufe_patterns
 
+Data: TypeAlias = ArrayLike | mne.BaseEpochs | Sequence[mne.BaseEpochs]
+Method = TypeVar("Method", bound=Callable)
+
 _DATA_TYPES = dict.fromkeys(("meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"), True)
+_X_DOC = """Parameters
+----------
+X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
+    The data."""
 
 
-def _if_base_has(method: str) -> Callable:
-    return available_if(lambda self: hasattr(self.base_estimator, method))
+def _document_x(method: Method) -> Method:
+    """Fill in the text on X. This file uses none of the package's own helpers."""
+    method.__doc__ = inspect.cleandoc(method.__doc__ or "").replace("%(X)s", _X_DOC)
+    return method
+
+
+def _in_each_window(name: str, shape: str) -> Callable[..., np.ndarray]:
+    """Make a method that stacks the outputs of the models' method ``name``."""
+
+    def method(self: "CumulativeSlidingEstimator", X: Data) -> np.ndarray:
+        """Call ``{name}`` of each window's model.
+
+        %(X)s
+
+        Returns
+        -------
+        outputs : ndarray, shape (n_epochs, n_windows{shape})
+            The models' outputs, with the windows on axis 1.
+        """
+        return self._apply(name, X)
+
+    method.__name__ = name
+    method.__doc__ = (_document_x(method).__doc__ or "").format(name=name, shape=shape)
+    return available_if(lambda self: hasattr(self.base_estimator, name))(method)
 
 
 class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
@@ -67,9 +104,8 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
 
     Notes
     -----
-    ``X`` is an array of shape (n_epochs, n_channels, n_times), :class:`mne.Epochs`, or
-    a list of Epochs. Of Epochs, the good data channels are used; later calls find them
-    by name, and need the same times.
+    Of Epochs, the good data channels are used, with all projectors applied. Later
+    calls find the channels by name, and need the same times.
 
     A base estimator can share work between windows through three optional methods.
     ``fit_cumulative(X, y, stops)`` returns, for each stop, a model that acts as if
@@ -81,7 +117,7 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        base_estimator: Any,
+        base_estimator: BaseEstimator,
         scoring: str | Callable | None = None,
         n_jobs: int | None = None,
         *,
@@ -116,17 +152,29 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
         """The class labels, if the base estimator is a classifier."""
         return self.estimators_[0].classes_
 
-    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata to the base estimator's ``fit``, and to the scorer."""
+        router = MetadataRouter(owner=type(self).__name__)
+        scorer = check_scoring(self.base_estimator, self.scoring, allow_none=True)
+        for method, consumer in dict(fit=self.base_estimator, score=scorer).items():
+            mapping = MethodMapping().add(caller=method, callee=method)
+            router.add(method_mapping=mapping, **{method: consumer})
+        return router
+
+    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        if not (params and get_config()["enable_metadata_routing"]):
+            return params
+        return dict(process_routing(self, method, **params)[method][method])
+
+    @_document_x
+    def fit(self, X: Data, y: ArrayLike | None = None, **fit_params: Any) -> Self:
         """Fit a model to each window.
 
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data.
+        %(X)s
         y : array-like, shape (n_epochs,) | (n_epochs, n_targets)
             The targets, which the base estimator gets as they are.
         **fit_params : dict
-            Passed to the base estimator's ``fit``.
+            Passed, or with metadata routing routed, to the base estimator's ``fit``.
 
         Returns
         -------
@@ -153,7 +201,7 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
             tmin, sfreq, _ = self._sampling
             self.times_ = tmin + self.stops_ / sfreq
 
-        base = clone(self.base_estimator)
+        base, fit_params = clone(self.base_estimator), self._route("fit", fit_params)
         self._shares_work = hasattr(base, "fit_cumulative") and not fit_params
         if self._shares_work:
             with self._log_level():
@@ -163,84 +211,28 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
             self.estimators_ = self._map("Fitting", fits, data, y, **fit_params)
         return self
 
-    @_if_base_has("predict")
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict with each window's model.
+    predict = _in_each_window("predict", "[, n_targets]")
+    predict_proba = _in_each_window("predict_proba", ", n_classes")
+    predict_log_proba = _in_each_window("predict_log_proba", ", n_classes")
+    decision_function = _in_each_window("decision_function", "[, n_classes]")
+    transform = _in_each_window("transform", ", n_components")
 
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data.
-
-        Returns
-        -------
-        y_pred : ndarray, shape (n_epochs, n_windows) | (n_epochs, n_windows, n_targets)
-            The predictions.
-        """
-        return self._apply("predict", X)
-
-    @_if_base_has("predict_proba")
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Estimate class probabilities with each window's model.
-
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data.
-
-        Returns
-        -------
-        probabilities : ndarray, shape (n_epochs, n_windows, n_classes)
-            The probabilities, in the order of ``classes_``.
-        """
-        return self._apply("predict_proba", X)
-
-    @_if_base_has("decision_function")
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Compute the decision values of each window's model.
-
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data.
-
-        Returns
-        -------
-        values : ndarray, shape (n_epochs, n_windows) | (n_epochs, n_windows, n_classes)
-            The decision values; without a class axis for two classes.
-        """
-        return self._apply("decision_function", X)
-
-    @_if_base_has("transform")
-    def transform(self, X: Any) -> np.ndarray:
-        """Transform each window with its model.
-
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data.
-
-        Returns
-        -------
-        transformed : ndarray, shape (n_epochs, n_windows, n_components)
-            The outputs, of which all windows must give the same number.
-        """
-        return self._apply("transform", X)
-
-    @_if_base_has("transform")
-    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+    @available_if(lambda self: hasattr(self, "transform"))
+    def fit_transform(
+        self, X: Data, y: ArrayLike | None = None, **fit_params: Any
+    ) -> np.ndarray:
         """Call :meth:`fit`, then :meth:`transform`, on the same data."""
         return self.fit(X, y, **fit_params).transform(X)
 
-    def score(self, X: Any, y: Any = None) -> np.ndarray:
+    @_document_x
+    def score(self, X: Data, y: ArrayLike | None = None, **params: Any) -> np.ndarray:
         """Score each window's model.
 
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data.
+        %(X)s
         y : array-like, shape (n_epochs,) | (n_epochs, n_targets)
             The true targets.
+        **params : dict
+            Passed, or routed, to the scorer.
 
         Returns
         -------
@@ -248,27 +240,27 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
             The scores.
         """
         data, base = self._read(X, y), self.base_estimator
-        if self.scoring is None and self._has_shortcut("score"):
+        params = self._route("score", params)
+        if self.scoring is None and not params and self._has_shortcut("score"):
             with self._log_level():
                 scores = base.score_cumulative(self.estimators_, _as_3d(data), y)
         else:
             scorer = check_scoring(base, self.scoring)
-            scorers = [partial(scorer, estimator) for estimator in self.estimators_]
+            scorers = [partial(scorer, model, **params) for model in self.estimators_]
             scores = np.array(self._map("Scoring", scorers, _as_3d(data), y))
         return scores[0] if data.ndim == 2 else scores
 
+    @_document_x
     def get_patterns(
-        self, X: Any, window: int = -1, *, joint: bool = False
+        self, X: Data, window: int = -1, *, joint: bool = False
     ) -> np.ndarray | list[mne.Evoked]:
         """Compute the activation patterns of one window (Haufe et al. 2014).
 
-        The model's outputs are its decision values, or else its predictions. Predicted
-        classes count as 0 or 1: one output for two classes, else one per class.
+        They relate ``X``, usually the training data, to the model's decision values,
+        or else its predictions. Predicted classes count as 0 or 1: one output for two
+        classes, else one per class.
 
-        Parameters
-        ----------
-        X : array, shape (n_epochs, n_channels, n_times) | Epochs | list of Epochs
-            The data to relate to the outputs, usually the training data.
+        %(X)s
         window : int
             The index of the window; by default the longest.
         joint : bool
@@ -296,17 +288,20 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
         patterns = haufe_patterns(seen, outputs.reshape(len(data), -1), joint)
         if not (parts := _as_epochs_list(X)):
             return patterns
-        info, tmin = parts[0].info, parts[0].tmin
+        info = _projector(parts[0].info).info
         names = self.ch_names_ or _good_data_channels(info)
         info = mne.pick_info(info, _find_channels(info, names), verbose=False)
+        # The constructor would round the first time to a whole number of samples.
         return [
             mne.EvokedArray(
-                pattern, info, tmin, f"Output {k}", len(data), verbose=False
-            )
+                pattern, info, comment=f"Output {k}", nave=len(data), verbose=False
+            ).shift_time(parts[0].tmin, relative=False)
             for k, pattern in enumerate(patterns)
         ]
 
-    def _read(self, X: Any, y: Any = None, reset: bool = False) -> np.ndarray:
+    def _read(
+        self, X: Data, y: ArrayLike | None = None, reset: bool = False
+    ) -> np.ndarray:
         """Turn X into an array, and check it against the training data."""
         if not reset:
             check_is_fitted(self)
@@ -336,7 +331,7 @@ class CumulativeSlidingEstimator(MetaEstimatorMixin, BaseEstimator):
     def _has_shortcut(self, name: str) -> bool:
         return self._shares_work and hasattr(self.base_estimator, f"{name}_cumulative")
 
-    def _apply(self, method: str, X: Any) -> np.ndarray:
+    def _apply(self, method: str, X: Data) -> np.ndarray:
         data, base = self._read(X), self.base_estimator
         if method == "predict" and self._has_shortcut(method):
             with self._log_level():
@@ -401,7 +396,7 @@ def _window(data: np.ndarray, stop: int) -> np.ndarray:
     return data[:, :, :stop].copy().reshape(len(data), -1)
 
 
-def _numeric_outputs(estimator: Any, X: np.ndarray) -> np.ndarray:
+def _numeric_outputs(estimator: BaseEstimator, X: np.ndarray) -> np.ndarray:
     if hasattr(estimator, "decision_function"):
         return estimator.decision_function(X)
     predictions = np.asarray(estimator.predict(X))
@@ -411,9 +406,9 @@ def _numeric_outputs(estimator: Any, X: np.ndarray) -> np.ndarray:
     return predictions[:, None] == (classes[1:] if len(classes) == 2 else classes)
 
 
-def _as_epochs_list(X: Any) -> Sequence[mne.BaseEpochs]:
+def _as_epochs_list(X: Data) -> Sequence[mne.BaseEpochs]:
     """Give Epochs as a list, and an empty one for anything else."""
-    parts = X if isinstance(X, list | tuple) else [X]
+    parts: Sequence = X if isinstance(X, list | tuple) else [X]
     return parts if all(isinstance(part, mne.BaseEpochs) for part in parts) else []
 
 
@@ -425,9 +420,7 @@ def _good_data_channels(info: mne.Info) -> list[str]:
 
 
 def _find_channels(info: mne.Info, names: list[str]) -> np.ndarray:
-    good = {name: index for index, name in enumerate(info.ch_names)}
-    for name in info["bads"]:
-        del good[name]
+    good = {name: k for k, name in enumerate(info.ch_names) if name not in info["bads"]}
     if missing := [name for name in names if name not in good]:
         raise ValueError(
             f"The estimator uses channels that are missing or bad in X: {missing}. "
@@ -438,6 +431,12 @@ def _find_channels(info: mne.Info, names: list[str]) -> np.ndarray:
 
 def _sampling(epochs: mne.BaseEpochs) -> tuple[float, float, int]:
     return float(epochs.times[0]), epochs.info["sfreq"], len(epochs.times)
+
+
+def _projector(info: mne.Info) -> mne.Evoked:
+    """Return the identity matrix, with the projectors of ``info`` applied."""
+    identity = mne.EvokedArray(np.eye(info["nchan"]), info, verbose=False)
+    return identity.apply_proj(verbose=False) if info["projs"] else identity
 
 
 def _epochs_data(
@@ -459,9 +458,15 @@ def _epochs_data(
                     "The times of X (first time, sampling rate, samples) must be "
                     f"{sampling}, as in training, got {found}."
                 )
+            pending = [p["data"] for p in part.info["projs"] if not p["active"]]
+            projections = [(p["col_names"], p["data"].tobytes()) for p in pending]
             # Cross-validation passes one Epochs a trial: look channels up only once.
-            if (part.ch_names, part.info["bads"]) != layout:
-                layout = part.ch_names, part.info["bads"]
-                picks = _find_channels(part.info, names)
-            arrays.append(part.get_data(picks, copy=False))
+            if (current := (part.ch_names, part.info["bads"], projections)) != layout:
+                layout, picks = current, _find_channels(part.info, names)
+                if pending:
+                    rows = _projector(part.info).data[picks]
+                    picks = np.flatnonzero(rows.any(axis=0))  # not bad ones, with NaN
+                    rows = rows[:, picks]
+            data = part.get_data(picks, copy=False)
+            arrays.append(rows @ data if pending else data)
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

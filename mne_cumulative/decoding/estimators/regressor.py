@@ -1,16 +1,18 @@
 """The zero-shot ridge decoder, as a scikit-learn estimator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from mne.utils import warn
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..._docs import fill_doc
 from ..._resources import limit_blas
 from ...features.space import FeatureSpace
 from ...features.targets import average_runs
@@ -19,6 +21,7 @@ from ...inputs import list_labels, match_labels, unique_labels
 from ..engine.predictors import FoldWindows
 from ..engine.ridge import Ridge, is_narrow
 from ..engine.scores import Scoring
+from .repeats import find_repeats, held_out_errors
 
 DEFAULT_ALPHAS = (
     *(1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1.0, 5.0, 10.0, 50.0, 100.0),
@@ -27,6 +30,13 @@ DEFAULT_ALPHAS = (
 
 # An estimator and all its clones give each warning once between them.
 _WARNED: WeakKeyDictionary[BaseEstimator, set[str]] = WeakKeyDictionary()
+
+_fill_doc = fill_doc(
+    X="""X : array-like, shape (n_trials, n_predictors)
+    The brain data.""",
+    y="""y : array-like, shape (n_trials,) | (n_trials, n_targets)
+    Concept labels if there are ``features``, else vectors.""",
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,7 @@ class _Training:
     targets: ScaledTargets | ProjectedTargets
     target_mean: np.ndarray
     concepts: np.ndarray | None
+    repeated: set[bytes]  # the vectors of y, if some stand for several trials
     y_is_1d: bool
 
 
@@ -56,7 +67,9 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         If given, ``y`` holds concept labels, and each concept's trials are
         averaged. The estimator then works in :class:`mne.decoding.SlidingEstimator`
         and :class:`mne.decoding.GeneralizingEstimator`. If None, ``y`` holds
-        vectors, and each row is a concept.
+        vectors. Rows with equal vectors are trials of one concept, and are left out
+        together when alpha is chosen. Two vectors in all, or one column of at most 20
+        different whole numbers, are taken for classes or ratings instead.
     alphas : array-like, shape (n_alphas,) | None
         The penalties to choose from. None is 23 values from 1e-7 to 1e7.
     alpha_per_target : bool
@@ -78,7 +91,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         self,
         features: FeatureSpace | None = None,
         *,
-        alphas: Any = None,
+        alphas: ArrayLike | None = None,
         alpha_per_target: bool = False,
     ) -> None:
         self.features = features
@@ -114,70 +127,59 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
     def check_chosen(self, chosen: np.ndarray) -> None:
         """Warn if the ``chosen`` penalties show that ``alphas`` is too narrow."""
         grid = self.alpha_grid()
-        if len(grid) > 1 and grid[0] > DEFAULT_ALPHAS[0] and (chosen == grid[0]).any():
-            self._warn_once(
-                f"The best alpha was at times the lowest of alphas ({grid[0]:g}), so a "
-                "lower one may fit better. Extend alphas, or leave it None."
-            )
+        for end, side, is_short in [
+            (grid[0], "lowest", grid[0] > DEFAULT_ALPHAS[0]),
+            (grid[-1], "highest", grid[-1] < DEFAULT_ALPHAS[-1]),
+        ]:
+            if len(grid) > 1 and is_short and (chosen == end).any():
+                self._warn_once(
+                    f"The best alpha was at times the {side} of alphas ({end:g}), so "
+                    "one beyond it may fit better. Extend alphas, or leave it None."
+                )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    @_fill_doc
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the model.
 
         Parameters
         ----------
-        X : array-like, shape (n_trials, n_predictors)
-            The brain data.
-        y : array-like, shape (n_trials,) | (n_trials, n_targets)
-            Concept labels if there are ``features``, else vectors.
+        %(X)s
+        %(y)s
 
         Returns
         -------
         self : ZeroShotRegressor
             The fitted estimator.
         """
-        X = validate_data(self, X, dtype=np.float64)
-        self._fit_models(X[:, :, None], y, [1], [self])
+        rows = validate_data(self, X, dtype=np.float64)
+        self._fit_models(rows[:, :, None], y, [1], [self])
         return self
 
-    def fit_cumulative(self, X: np.ndarray, y: Any, stops: Sequence[int]) -> list[Self]:
-        """Fit growing windows in one pass, for :class:`CumulativeSlidingEstimator`.
+    def fit_cumulative(
+        self, X: np.ndarray, y: ArrayLike, stops: Sequence[int]
+    ) -> list[Self]:
+        """Fit a model to each ``X[:, :, :stop]``, for increasing stops, in one pass.
 
-        Parameters
-        ----------
-        X : ndarray, shape (n_trials, n_channels, n_samples)
-            The brain data.
-        y : array-like
-            As in :meth:`fit`.
-        stops : sequence of int
-            How many samples each window has, in increasing order.
-
-        Returns
-        -------
-        estimators : list of ZeroShotRegressor
-            The models of ``X[:, :, :stop].reshape(n_trials, -1)``.
+        :class:`CumulativeSlidingEstimator` calls this, and the other two methods that
+        end in ``_cumulative``, with ``X`` of shape (n_trials, n_channels, n_samples).
         """
         parameters = self.get_params(deep=False)
         models = [type(self)(**parameters) for _ in stops]
+        _WARNED[models[0]] = _WARNED.setdefault(self, set())
         self._fit_models(_check_windows(X), y, stops, models)
         return models
 
     def _fit_models(
-        self, X: np.ndarray, y: Any, stops: Sequence[int], models: list[Self]
+        self, X: np.ndarray, y: ArrayLike, stops: Sequence[int], models: list[Self]
     ) -> None:
         alphas = self.alpha_grid()
         targets: ScaledTargets | ProjectedTargets
+        repeats = None
         if self.features is None:
             vectors = _check_vectors(X, y)
             concepts, y_is_1d = None, vectors.ndim == 1
             vectors = vectors.reshape(len(X), -1)
-            if vectors.shape[1] > 1 and len(
-                {(row + 0).tobytes() for row in vectors}
-            ) < len(X):
-                self._warn_once(
-                    "Some rows of y repeat. If they are trials of one concept, it can "
-                    "be in both training and test: give features, and concept labels "
-                    "as y, and group the folds by concept."
-                )
+            repeats = find_repeats(vectors)
             targets = ScaledTargets(vectors)
             coordinates = targets.transform(vectors)
         else:
@@ -199,6 +201,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
             targets,
             coordinates.mean(axis=0),
             concepts,
+            set() if repeats is None else _keys(vectors),
             y_is_1d,
         )
         coordinates -= training.target_mean
@@ -206,7 +209,14 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         coefficients: list[np.ndarray] = []
         with limit_blas(small=n_rows < 300):
             for ridge in _ridges(windows, stops, alphas, coordinates.shape[1]):
-                choice, weights = ridge.fit(coordinates, self.alpha_per_target)
+                if repeats is None:
+                    choice, weights = ridge.fit(coordinates, self.alpha_per_target)
+                else:
+                    errors = held_out_errors(ridge, coordinates, repeats)
+                    if not self.alpha_per_target:
+                        errors = errors.sum(axis=2, keepdims=True)
+                    choice = errors.argmin(axis=1)
+                    weights = ridge.shrink(ridge.basis.mT @ coordinates, choice)
                 chosen.extend(alphas[choice])
                 coefficients.extend(ridge.coefficients(weights))
         self.check_chosen(np.array(chosen))
@@ -228,18 +238,18 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         by_sample = weights.reshape(-1, training.n_channels, weights.shape[1])
         return by_sample.T.reshape(weights.shape[1], -1)
 
-    def _as_window(self, X: Any) -> np.ndarray:
+    def _as_window(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
-        return X.reshape(len(X), self._training.n_channels, -1)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        return rows.reshape(len(rows), self._training.n_channels, -1)
 
-    def predict(self, X: Any) -> np.ndarray:
+    @_fill_doc
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict feature vectors.
 
         Parameters
         ----------
-        X : array-like, shape (n_trials, n_predictors)
-            The brain data.
+        %(X)s
 
         Returns
         -------
@@ -252,34 +262,22 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
     def predict_cumulative(
         estimators: Sequence["ZeroShotRegressor"], X: np.ndarray
     ) -> np.ndarray:
-        """Predict with all the models of :meth:`fit_cumulative` in one pass.
-
-        Parameters
-        ----------
-        estimators : list of ZeroShotRegressor
-            The fitted models.
-        X : ndarray, shape (n_trials, n_channels, n_samples)
-            The brain data.
-
-        Returns
-        -------
-        vectors : ndarray, shape (n_trials, n_windows[, n_features])
-            As from :meth:`predict`.
-        """
+        """Predict with all the models of :meth:`fit_cumulative`, along axis 1."""
         training = estimators[0]._training
         coordinates = _predict(estimators, _check_windows(X)) + training.target_mean
         vectors = training.targets.inverse_transform(coordinates).swapaxes(0, 1)
         return vectors[..., 0] if training.y_is_1d else vectors
 
-    def score(self, X: Any, y: Any) -> float:
+    @_fill_doc
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Return minus the mean distance in the standardised target space.
+
+        One trial is enough. Concepts that were trained on are refused.
 
         Parameters
         ----------
-        X : array-like, shape (n_trials, n_predictors)
-            The brain data; one trial is enough.
-        y : array-like
-            As in :meth:`fit`. Concept labels must not have been trained on.
+        %(X)s
+        %(y)s
 
         Returns
         -------
@@ -290,24 +288,9 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
 
     @staticmethod
     def score_cumulative(
-        estimators: Sequence["ZeroShotRegressor"], X: np.ndarray, y: Any
+        estimators: Sequence["ZeroShotRegressor"], X: np.ndarray, y: ArrayLike
     ) -> np.ndarray:
-        """Score all the models of :meth:`fit_cumulative` in one pass.
-
-        Parameters
-        ----------
-        estimators : list of ZeroShotRegressor
-            The fitted models.
-        X : ndarray, shape (n_trials, n_channels, n_samples)
-            The brain data.
-        y : array-like
-            As in :meth:`score`.
-
-        Returns
-        -------
-        scores : ndarray, shape (n_windows,)
-            As from :meth:`score`.
-        """
+        """Score all the models of :meth:`fit_cumulative` in one pass."""
         X, training = _check_windows(X), estimators[0]._training
         if training.concepts is None:
             assert isinstance(training.targets, ScaledTargets)
@@ -316,6 +299,11 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
                 raise ValueError(
                     f"y has {vectors.shape[1]} columns, and the model was fitted on "
                     f"{len(training.target_mean)}."
+                )
+            if training.repeated and training.repeated & _keys(vectors):
+                estimators[0]._warn_once(
+                    "Some rows of y were trained on, so this score is not zero-shot. "
+                    "Group the folds by concept, as with cv=GroupKFold(n_splits)."
                 )
             truth = training.targets.transform(vectors)
         else:
@@ -330,15 +318,15 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         truth = truth - training.target_mean
         return -Scoring("euclidean")(_predict(estimators, X), truth).mean(axis=1)
 
+    @_fill_doc
     def predict_concepts(
-        self, X: Any, candidates: Any = None, k: int = 1
+        self, X: ArrayLike, candidates: Collection | None = None, k: int = 1
     ) -> np.ndarray:
         """Name the candidates nearest to each prediction, by cosine distance.
 
         Parameters
         ----------
-        X : array-like, shape (n_trials, n_predictors)
-            The brain data.
+        %(X)s
         candidates : array-like, shape (n_candidates,) | None
             Concepts of ``features``. None is all that were not trained on.
         k : int
@@ -364,11 +352,15 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         return candidates[np.argsort(table, axis=1, kind="stable")[:, :k]]
 
 
-def _ids(training: _Training, concepts: Any = None) -> np.ndarray:
+def _ids(training: _Training, concepts: np.ndarray | None = None) -> np.ndarray:
     """Identify concepts (None: those trained on) by their place in the features."""
     assert training.targets.features is not None
     wanted = training.concepts if concepts is None else concepts
     return match_labels(wanted, training.targets.features.labels)
+
+
+def _keys(vectors: np.ndarray) -> set[bytes]:
+    return {row.tobytes() for row in vectors + 0.0}  # adding 0 turns -0.0 into 0.0
 
 
 def _check_windows(X: np.ndarray) -> np.ndarray:
@@ -378,7 +370,7 @@ def _check_windows(X: np.ndarray) -> np.ndarray:
     return X
 
 
-def _check_vectors(X: np.ndarray, y: Any) -> np.ndarray:
+def _check_vectors(X: np.ndarray, y: ArrayLike) -> np.ndarray:
     if y is None:
         raise ValueError("The model requires y to be passed, but the target y is None.")
     if np.asarray(y).dtype.kind in "US" or isinstance(np.asarray(y).flat[0], str):
@@ -388,7 +380,7 @@ def _check_vectors(X: np.ndarray, y: Any) -> np.ndarray:
     return vectors
 
 
-def _average_trials(X: np.ndarray, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def _average_trials(X: np.ndarray, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     if np.ndim(y) != 1:
         raise ValueError("With features, y must hold one concept label for each row.")
     check_consistent_length(X, y)

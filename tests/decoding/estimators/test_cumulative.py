@@ -3,13 +3,19 @@ import numpy as np
 import pytest
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_predict, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -50,7 +56,8 @@ def epochs():
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize(
-    "method", ["predict", "predict_proba", "decision_function", "transform"]
+    "method",
+    ["predict", "predict_proba", "predict_log_proba", "decision_function", "transform"],
 )
 def test_outputs_match_plain_fits(method, n_jobs):
     X, _ = simulate((30, 3, 7))
@@ -153,6 +160,45 @@ def test_epochs(epochs, tmp_path):
     on_disk = mne.read_epochs(tmp_path / "test-epo.fif", preload=False)
     for data in (epochs, X, reordered, on_disk, [epochs[:5], reordered[5:]]):
         assert_allclose(model.decision_function(data), expected)
+
+
+def test_projectors_are_applied_to_a_copy(epochs, tmp_path):
+    y = epochs.events[:, 2]
+    epochs.set_eeg_reference(projection=True)
+    epochs.save(tmp_path / "test-epo.fif", fmt="double")
+    applied = mne.read_epochs(tmp_path / "test-epo.fif")
+    lazy = mne.read_epochs(tmp_path / "test-epo.fif", proj=False, preload=False)
+    model = CumulativeSlidingEstimator(make_pipeline(StandardScaler(), Ridge()))
+    expected = model.fit(applied.get_data(GOOD), y).predict(applied.get_data(GOOD))
+    for data in (epochs, lazy, [applied[:5], epochs[5:]]):
+        assert_allclose(model.fit(data, y).predict(data), expected, 1e-5)
+    assert model.get_patterns(epochs)[0].proj
+    assert not epochs.proj
+
+
+@config_context(enable_metadata_routing=True)
+def test_metadata_routing():
+    X, y = simulate((24, 3, 2))
+    weights, groups = np.linspace(0.1, 5, 24), np.arange(24) % 6
+    weighted = Ridge().set_fit_request(sample_weight="weights")
+    search = GridSearchCV(Ridge(), dict(alpha=[1, 10]), cv=GroupKFold(2))
+    for base, params in [
+        (search, dict(groups=groups)),
+        (weighted, dict(weights=weights)),
+    ]:
+        cv = GroupKFold(2) if "groups" in params else 3
+        model = CumulativeSlidingEstimator(base)
+        assert_allclose(
+            cross_val_predict(model, X, y, cv=cv, params=params)[:, -1],
+            cross_val_predict(base, windows(X)[-1], y, cv=cv, params=params),
+        )
+    weighted.set_score_request(sample_weight="weights")
+    assert_allclose(
+        model.fit(X, y).score(X, y, weights=weights)[-1],
+        Ridge().fit(windows(X)[-1], y).score(windows(X)[-1], y, weights),
+    )
+    with pytest.raises(ValueError, match="not explicitly set as requested"):
+        CumulativeSlidingEstimator(Ridge()).fit(X, y, sample_weight=weights)
 
 
 def test_epochs_that_do_not_match(epochs):
@@ -321,3 +367,13 @@ def test_patterns_of_epochs(epochs):
     assert 1e-7 < evoked.data.max() < 1e-5
     evoked.plot_joint(times=[0.02], show=False)
     evoked.plot_topomap([0.02], show=False)
+
+
+@pytest.mark.parametrize("tmin", [-0.05, 0.013])
+def test_patterns_keep_times_between_samples(epochs, tmin, tmp_path):
+    epochs.shift_time(tmin, relative=False)
+    model = CumulativeSlidingEstimator(classifier()).fit(epochs, epochs.events[:, 2])
+    (evoked,) = model.get_patterns(epochs)
+    evoked.save(tmp_path / "pattern-ave.fif")
+    for pattern in (evoked, *mne.read_evokeds(tmp_path / "pattern-ave.fif")):
+        assert_allclose(pattern.times, tmin + 0.02 * np.arange(6), atol=1e-7)

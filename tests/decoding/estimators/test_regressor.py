@@ -8,8 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import ALPHAS, make_epochs, names, refit, simulate
 from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.linear_model import RidgeCV
-from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -17,7 +22,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from mne_cumulative import CumulativeSlidingEstimator, FeatureSpace, ZeroShotRegressor
 
 
-@pytest.mark.filterwarnings("ignore:Some rows of y repeat")
+@pytest.mark.filterwarnings("ignore:Some rows of y were trained on")
 @parametrize_with_checks(
     [ZeroShotRegressor(), ZeroShotRegressor(alpha_per_target=True)]
 )
@@ -119,14 +124,68 @@ def test_score_refuses_seen_concepts_but_not_equal_vectors():
 
 def test_warnings_come_once_for_all_clones():
     X, features = simulate(10, 8, 4, 3, signal=100)
-    Y = np.concatenate([features.vectors[:9], features.vectors[:1]])
-    X[9] = X[0]
+    rows = [*range(8), 0, 0]
+    X, Y = X[rows], features.vectors[rows]
     estimator = CumulativeSlidingEstimator(ZeroShotRegressor(alphas=[100, 1000]))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         cross_val_multiscore(estimator, X, Y, cv=LeaveOneOut(), verbose=False)
     messages = sorted(str(warning.message)[:18] for warning in caught)
-    assert messages == ["Some rows of y rep", "The best alpha was"]
+    assert messages == ["Some rows of y wer", "The best alpha was"]
+
+
+@pytest.mark.parametrize(
+    "alphas, side", [([1e-3, 0.1], "highest"), ([1e6, 1e7], "lowest")]
+)
+def test_warns_at_either_end_of_a_short_grid(alphas, side):
+    X, features = simulate(30, 20, 1, signal=0.5)
+    with pytest.warns(RuntimeWarning, match=f"the {side} of alphas"):
+        ZeroShotRegressor(alphas=alphas).fit(X[:, :, 0], features.vectors)
+
+
+def repeated_trials(n_channels, n_features):
+    """Return shuffled trials, 1 to 4 a concept, that share activity beyond y."""
+    X, features = simulate(12, n_channels, 2, n_features, signal=0.7)
+    rng = np.random.default_rng(1)
+    groups = rng.permutation(np.repeat(np.arange(12), [1, 2, 3, 4] * 3))
+    X = X[groups] + 0.3 * rng.standard_normal(X[groups].shape)
+    return X, features.vectors[groups], groups
+
+
+@pytest.mark.parametrize(
+    "n_channels, n_features, per_target", [(20, 3, False), (4, 2, True), (20, 1, False)]
+)
+def test_equal_rows_are_left_out_together(n_channels, n_features, per_target):
+    X, Y, groups = repeated_trials(n_channels, n_features)
+    alphas = [1e-7, 1, 5, 20, 50, 200, 1e3, 1e7]
+    ridge = ZeroShotRegressor(alphas=alphas, alpha_per_target=per_target)
+    model = CumulativeSlidingEstimator(ridge).fit(X, Y.squeeze()).estimators_[-1]
+    X, scaler = X.reshape(len(X), -1), StandardScaler().fit(Y)
+    rows, targets = StandardScaler().fit_transform(X), scaler.transform(Y)
+    search = GridSearchCV(
+        Ridge(),
+        dict(alpha=alphas),
+        scoring="neg_mean_squared_error",
+        cv=LeaveOneGroupOut(),
+    )
+    chosen, predictions = [], []
+    for y in targets.T if per_target else [targets]:
+        chosen.append(search.fit(rows, y, groups=groups).best_params_["alpha"])
+        predictions.append(search.predict(rows))
+    assert_array_equal(model.alpha_, chosen)
+    expected = scaler.inverse_transform(np.column_stack(predictions))
+    assert_allclose(model.predict(X), expected.squeeze(), 1e-6)
+    leaky = RidgeCV(alphas, alpha_per_target=per_target).fit(rows, targets)
+    assert np.any(leaky.alpha_ != model.alpha_)
+
+
+@pytest.mark.parametrize("n_levels, unit", [(7, 1), (2, 0.3)])
+def test_ratings_and_classes_are_not_concepts(n_levels, unit):
+    X, features = simulate(40, 10, 1, 1)
+    y = unit * (features.vectors[:, 0].argsort().argsort() * n_levels // 40)
+    plain = make_pipeline(StandardScaler(), RidgeCV(ALPHAS)).fit(X[:, :, 0], y)
+    model = ZeroShotRegressor().fit(X[:, :, 0], y)
+    assert_allclose(model.predict(X[:, :, 0]), plain.predict(X[:, :, 0]), 1e-6)
 
 
 def test_names_the_nearest_candidates():
