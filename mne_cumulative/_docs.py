@@ -31,7 +31,8 @@ def fill_doc(**texts: str) -> Callable[[Documented], Documented]:
     """Replace each docstring line ``%(name)s`` by one of ``texts``, or shared text."""
 
     def expand(match: re.Match[str]) -> str:
-        return textwrap.indent((_SHARED | texts)[match[2]], match[1])
+        text = (_SHARED | {"options": "%(options)s"} | texts)[match[2]]
+        return textwrap.indent(text, match[1])
 
     def fill(documented: Documented) -> Documented:
         if documented.__doc__:  # None under python -OO

@@ -40,6 +40,7 @@ def target_space(features, train):
     rows = np.isin(features.concepts, features.labels[train])
     vectors = features.vectors.astype(float)
     vectors = StandardScaler().fit(vectors[rows]).transform(vectors)
+    vectors[:, np.ptp(features.vectors[rows], axis=0) == 0] = 0
     if features.n_components is not None:
         pca = PCA(svd_solver="full").fit(vectors[rows])
         rank = (pca.explained_variance_ratio_ > 1e-12).sum()

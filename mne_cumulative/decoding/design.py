@@ -1,16 +1,23 @@
 """Lining up training data, test data and folds on one list of concepts."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from mne.utils import logger
 
 from ..features.space import FeatureSpace
-from ..inputs import ConceptData, as_labels, list_labels, match_labels, same_times
-from ..inputs.concepts import look_up_categories
+from ..inputs import (
+    ConceptData,
+    as_labels,
+    list_labels,
+    look_up_categories,
+    match_labels,
+    same_times,
+)
+from ..inputs.labels import find_labels
 from .engine import Scoring
 from .folds import Folds, check_sizes, make_folds
+from .settings import Settings
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,20 @@ def match_recordings(
 
 def make_design(
     train: ConceptData,
-    test: ConceptData,
+    test: ConceptData | None,
+    transfer: bool,
     spaces: list[FeatureSpace],
-    cv: Any,
-    fixed: Any,
-    scoring: Scoring,
+    settings: Settings,
 ) -> Design:
-    """Plan the folds.
-
-    ``fixed`` lists a fixed test set's concepts, is True if ``test`` is one, and is
-    None for cross-validation over the concepts of ``test``.
-    """
+    """Plan the folds; see `decode_concepts` for ``test`` and ``transfer``."""
+    is_test_set = test is not None and not transfer
+    test, scoring = test or train, Scoring(settings.scoring)
+    fixed = test.concepts if is_test_set else settings.test_set
     # Two spellings are one concept if they find the same features.
     train_ids = match_labels(train.concepts, spaces[0].labels)
     test_ids = match_labels(test.concepts, spaces[0].labels)
     extra = ~np.isin(train_ids, test_ids)
-    if fixed is True and not extra.all():
+    if is_test_set and not extra.all():
         raise ValueError(
             f"The test set shares the concepts {list_labels(train.concepts[~extra])} "
             "with the training data, so they would not be unseen. Drop them from "
@@ -76,11 +81,12 @@ def make_design(
     n_candidates = len(test_ids)
     if fixed is None:
         of_candidates = None if categories is None else categories[:n_candidates]
-        folds = make_folds(cv, test.concepts, of_candidates, scoring)
-    elif cv is not None:
+        folds = make_folds(settings.cv, test.concepts, of_candidates, scoring)
+    elif settings.cv is not None:
         raise ValueError("Give either cv or test_set, not both.")
     else:
-        wanted = test.concepts if fixed is True else as_labels(fixed)
+        wanted = as_labels(fixed)
+        wanted = wanted[find_labels(wanted, test.excluded_concepts) < 0]
         held_out = np.unique(match_labels(wanted, test.concepts, "trials"))
         rest = np.delete(np.arange(n_candidates), held_out)
         folds = Folds([(rest, held_out)], "fixed test set")

@@ -1,21 +1,17 @@
 """Which concepts are held out together."""
 
+import copy
 import itertools
 import math
 import numbers
+import re
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from sklearn.model_selection import (
-    GroupKFold,
-    GroupShuffleSplit,
-    KFold,
-    LeaveOneGroupOut,
-    LeavePGroupsOut,
-    StratifiedGroupKFold,
-)
+from sklearn.model_selection import KFold
 
 from ..inputs import list_labels
 from .engine import Scoring, Split
@@ -24,13 +20,18 @@ MIN_TRAINING = 3
 _MAX_LEAVE_ONE_OUT = 150
 _MAX_LEAVE_TWO_OUT = 80
 _MAX_INDICES = 5e7  # folds times concepts
-_GROUP_SPLITTERS = (
-    GroupKFold,
-    GroupShuffleSplit,
-    LeaveOneGroupOut,
-    LeavePGroupsOut,
-    StratifiedGroupKFold,
-)
+
+
+class Splitter(Protocol):
+    """What is needed of a scikit-learn splitter."""
+
+    def split(
+        self, X: np.ndarray, y: np.ndarray | None, groups: np.ndarray | None
+    ) -> Iterable[Split]:
+        """Yield training and test indices."""
+
+
+CV = int | str | Splitter | Iterable[Split] | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Folds:
 
 
 def make_folds(
-    cv: Any, concepts: np.ndarray, categories: np.ndarray | None, scoring: Scoring
+    cv: CV, concepts: np.ndarray, categories: np.ndarray | None, scoring: Scoring
 ) -> Folds:
     """Split ``concepts`` as ``decode``'s ``cv`` asks."""
     n = len(concepts)
@@ -66,17 +67,36 @@ def make_folds(
         splits = _collect(_named_splits(cv, n, categories), concepts)
         return Folds(splits, cv, by_category=cv == "leave-one-category-out")
     if hasattr(cv, "split"):
-        # Splitters that ignore groups warn when they are given some.
-        grouped = {"groups": categories} if isinstance(cv, _GROUP_SPLITTERS) else {}
-        if categories is None and (grouped or "Stratified" in type(cv).__name__):
-            raise needs_categories(f"cv={cv!r}")
-        _check_count(cv.get_n_splits(np.zeros((n, 1)), categories, categories), n)
-        splits = _collect(cv.split(np.zeros((n, 1)), categories, **grouped), concepts)
-        return Folds(splits, repr(cv), type(cv) is KFold and cv.shuffle, bool(grouped))
+        splits = _collect(_ask_splitter(copy.deepcopy(cv), n, categories), concepts)
+        by_category = categories is not None and not any(
+            np.isin(categories[test], categories[train]).any() for train, test in splits
+        )
+        name = re.sub(r" at 0x\w+", "", " ".join(repr(cv).split()))
+        return Folds(splits, name, type(cv) is KFold and cv.shuffle, by_category)
     if not isinstance(cv, Iterable):
         raise TypeError(f"cv must be a number, a name or a splitter, got {cv!r}.")
     splits = _collect(cv, concepts)
     return Folds(splits, f"{len(splits)} given folds")
+
+
+def _ask_splitter(cv: Splitter, n: int, categories: np.ndarray | None) -> list[Split]:
+    rows = np.zeros((n, 1))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            if hasattr(cv, "get_n_splits"):
+                _check_count(cv.get_n_splits(rows, categories, categories), n)
+            return list(cv.split(rows, categories, groups=categories))
+    except (TypeError, ValueError) as error:
+        if (
+            categories is None
+            and "cv=10" not in str(error)
+            and re.search(
+                "group|stratified|none", f"{type(cv).__name__} {error}".lower()
+            )
+        ):
+            raise needs_categories(f"cv={cv!r}") from error
+        raise
 
 
 def _default_cv(n: int, scoring: Scoring) -> int | str:
@@ -96,7 +116,7 @@ def needs_categories(what: str) -> ValueError:
 
 
 def _named_splits(cv: str, n: int, categories: np.ndarray | None) -> Iterable[Split]:
-    tests: Iterable[Any]
+    tests: Iterable[np.ndarray | tuple[int, ...]]
     if cv == "leave-one-category-out":
         if categories is None:
             raise needs_categories(f"cv={cv!r}")
@@ -121,7 +141,7 @@ def _check_count(n_folds: int, n_concepts: int) -> None:
         )
 
 
-def _collect(splits: Iterable[Any], concepts: np.ndarray) -> list[Split]:
+def _collect(splits: Iterable[Split], concepts: np.ndarray) -> list[Split]:
     everything = np.arange(len(concepts))
     collected: list[Split] = []
     for train, test in splits:
@@ -151,7 +171,6 @@ def check_sizes(splits: list[Split], scoring: Scoring) -> None:
         )
     if (fewest := min(len(test) for _, test in splits)) < scoring.min_candidates:
         raise ValueError(
-            f"scoring={scoring.name!r} needs at least {scoring.min_candidates} "
-            f"concept(s) held out together, and a fold has {fewest}. Use cv=None or "
-            "fewer folds."
+            f"scoring={scoring.name!r} needs {scoring.min_candidates} or more concepts "
+            f"held out together, and a fold has {fewest}. Use cv=None or fewer folds."
         )

@@ -1,43 +1,54 @@
 """Where on the head the decoded information lies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import mne
 import numpy as np
 
+from .._docs import fill_doc
+from .._options import takes_options
 from .._scaling import centre
 from ..features.space import FeatureSpace, check_spaces
-from ..inputs import check_windows, count_bins, gather_concepts, window_index
+from ..inputs import (
+    CUMULATIVE,
+    WINDOW_KINDS,
+    ConceptData,
+    check_windows,
+    count_bins,
+    curve_kinds,
+    window_index,
+)
 from ..inputs.epochs import binned_info
 from .engine import fitted_values
-from .estimators import ZeroShotRegressor
 from .estimators.haufe import haufe_patterns
-from .zero_shot import check_estimator
+from .settings import Settings
+
+_ABOUT_TESTING = (
+    *("categories", "windows", "scoring", "cv", "test_set", "n_permutations"),
+    *("permute", "concept_pool", "correction", "rng"),
+)
 
 
 @mne.verbose
+@takes_options(Settings, exclude=_ABOUT_TESTING)
+@fill_doc()
 def compute_patterns(
     epochs: mne.BaseEpochs | list[mne.Evoked],
     features: FeatureSpace,
     time: float | None = None,
     *,
-    window: str = "cumulative",
+    window: str = CUMULATIVE.name,
     dimensions: Sequence[int] | None = None,
-    concepts: Any = None,
-    picks: Any = None,
-    tmin: float | None = 0.0,
-    tmax: float | None = None,
-    bin_width: float = 0.02,
-    window_width: float | None = None,
-    noise_cov: mne.Covariance | None = None,
-    estimator: Any = None,
     verbose: bool | str | int | None = None,
+    **options: Any,
 ) -> list[mne.Evoked]:
     """Compute the activation patterns of one window's decoder (Haufe et al. 2014).
 
     The decoder is fitted on all concepts. A pattern is how the signal changes, in
-    tesla or volts, when one decoded dimension rises by a standard deviation.
+    tesla or volts, when one decoded dimension rises by a standard deviation; it is
+    in the recorded units even with ``noise_cov``.
 
     Parameters
     ----------
@@ -52,9 +63,7 @@ def compute_patterns(
     dimensions : sequence of int | None
         Which features, or principal components if the space has ``n_components``,
         to return patterns for. None is all.
-    concepts, picks, tmin, tmax, bin_width, window_width, noise_cov, estimator
-        As in :func:`decode`. Patterns are in the recorded units even with
-        ``noise_cov``.
+    %(options)s
     %(verbose)s
 
     Returns
@@ -64,26 +73,30 @@ def compute_patterns(
     """
     if None not in check_spaces(features):
         raise TypeError("compute_patterns takes one FeatureSpace, not a dict.")
-    (kind,) = check_windows([window], ("cumulative", "sliding", "average"))
-    estimator = check_estimator(estimator)
-    data = gather_concepts(
-        epochs,
-        concepts=concepts,
-        picks=picks,
-        tmin=tmin,
-        tmax=tmax,
-        bin_width=bin_width,
-        known=features.labels,
-    )
+    settings = Settings(**options)
+    data = replace(settings, noise_cov=None).gather(epochs, features.labels)
+    return concept_patterns(data, features, settings, time, window, dimensions)
+
+
+def concept_patterns(
+    data: ConceptData,
+    features: FeatureSpace,
+    settings: Settings,
+    time: float | None,
+    window: str,
+    dimensions: Sequence[int] | None = None,
+) -> list[mne.Evoked]:
+    """Do as `compute_patterns`, from data that are not whitened yet."""
+    (kind,) = check_windows([window], curve_kinds())
     if data.info is None:
         raise TypeError("compute_patterns takes Epochs or a list of Evoked.")
     n_concepts = len(data.concepts)
     if n_concepts < 3:
         raise ValueError(f"Too few concepts: patterns need 3, got {n_concepts}.")
-    width = count_bins(window_width, data.bin_width, len(data.times))
+    width = count_bins(settings.window_width, data.bin_width, len(data.times))
     times = data.times[width - 1 :]
-    stop = width + (len(times) - 1 if time is None else window_index(times, time))
-    bins = slice(stop - width if kind == "sliding" else 0, stop)
+    index = len(times) - 1 if time is None else window_index(times, time)
+    bins = WINDOW_KINDS[kind].bins(index, width)
     targets = features.targets(data.concepts).fit(np.ones(n_concepts, dtype=bool))
     chosen = np.arange(targets.shape[1])
     if dimensions is not None:
@@ -93,19 +106,19 @@ def compute_patterns(
             )
         chosen = np.array(dimensions, dtype=int)
 
-    fast = type(estimator) is ZeroShotRegressor
+    ridge = settings.ridge
     outputs, alphas = fitted_values(
-        data.whiten(noise_cov).data.mT,
+        data.whiten(settings.noise_cov).data.mT,
         targets,
         kind,
-        stop - width,
+        index,
         width,
-        estimator.alpha_grid() if fast else None,
-        fast and estimator.alpha_per_target,
-        estimator,
+        None if ridge is None else ridge.alpha_grid(),
+        ridge is not None and ridge.alpha_per_target,
+        settings.estimator,
     )
-    if alphas is not None:
-        estimator.check_chosen(alphas)
+    if ridge is not None:
+        ridge.check_chosen(np.asarray(alphas))
     outputs = outputs[:, chosen]
     outputs *= centre(outputs, n_concepts)[1]
     patterns = haufe_patterns(data.data[:, :, bins], outputs)

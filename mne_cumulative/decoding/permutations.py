@@ -1,8 +1,6 @@
 """Drawing the pairings of brain data with features that make the null."""
 
-import numbers
 import zlib
-from typing import Any
 
 import numpy as np
 
@@ -10,43 +8,24 @@ from .._resources import check_memory
 from ..inputs import match_labels, unique_labels
 from .design import Design
 from .folds import needs_categories
+from .settings import Settings, make_seed  # noqa: F401
 
 _MIN_FOLD_TO_PERMUTE_WITHIN = 10
 
 
-def make_seed(rng: Any) -> int:
-    """Return one integer that reproduces what is drawn for ``rng``."""
-    if isinstance(rng, numbers.Integral):
-        if int(rng) < 0:
-            raise ValueError(f"The seed must not be negative, got {rng}.")
-        return int(rng)
-    if isinstance(rng, np.random.RandomState):
-        return int(rng.randint(2**31 - 1))
-    return int(np.random.default_rng(rng).integers(2**31 - 1))
-
-
-def draw_permutations(
-    design: Design, n_permutations: int, permute: str, pool: Any, seed: int
-) -> tuple[np.ndarray, str]:
-    """Return (n_permutations, n_tested) pairings, and what was shuffled."""
-    if not isinstance(n_permutations, numbers.Integral) or n_permutations < 0:
-        raise ValueError(
-            f"n_permutations must be 0 or a positive integer, got {n_permutations!r}."
-        )
+def draw_permutations(design: Design, settings: Settings) -> tuple[np.ndarray, str]:
+    """Return (n_permutations, n_tested) orders, and what was shuffled."""
+    n_permutations, pool = settings.n_permutations, settings.concept_pool
     n_tested = len(design.n_trials)
     tests = [test for _, test in design.folds.splits]
     large_folds = min(map(len, tests)) >= _MIN_FOLD_TO_PERMUTE_WITHIN
-    groups: dict[Any, np.ndarray]
-    if permute == "within-categories":
+    groups: dict[str | int, np.ndarray]
+    if settings.permute == "within-categories":
         if design.categories is None:
-            raise needs_categories(f"permute={permute!r}")
+            raise needs_categories(f"permute={settings.permute!r}")
         tested = design.categories[:n_tested]
         groups = {name: np.flatnonzero(tested == name) for name in np.unique(tested)}
         scheme = "within categories"
-    elif permute != "concepts":
-        raise ValueError(
-            f"permute must be 'concepts' or 'within-categories', got {permute!r}."
-        )
     elif design.folds.random and large_folds and pool is None:
         # Each fold then keeps its target space, so that is fitted only once.
         groups, scheme = dict(enumerate(tests)), "within folds"
@@ -56,7 +35,7 @@ def draw_permutations(
     check_memory(24 * n_permutations * n_tested, "The permutations", "Use fewer.")
     permutations = np.empty((n_permutations, n_tested), dtype=np.intp)
     for name, group in groups.items():
-        rng = np.random.default_rng([seed, zlib.crc32(str(name).encode())])
+        rng = np.random.default_rng([settings.seed, zlib.crc32(str(name).encode())])
         labels = design.concepts[group]
         candidates = labels if pool is None else unique_labels(pool)[0]
         orders = np.tile(np.arange(len(candidates)), (n_permutations, 1))

@@ -1,9 +1,31 @@
 """From Epochs, Evoked or source estimates to concepts, bins and windows."""
 
 from .bins import Bins, count_bins, make_bins, same_times, window_index
-from .concepts import ConceptData, gather_concepts
+from .concepts import gather_concepts
+from .data import ConceptData
 from .epochs import average_concepts, bin_epochs
-from .labels import as_labels, label_key, list_labels, match_labels, unique_labels
+from .labels import (
+    Labels,
+    as_labels,
+    counted,
+    is_missing,
+    label_key,
+    list_labels,
+    look_up_categories,
+    match_labels,
+    resolve_labels,
+    unique_labels,
+)
+from .selection import Selection
+from .trials import (
+    Concepts,
+    Estimate,
+    Picks,
+    Recording,
+    Region,
+    label_masks,
+    source_names,
+)
 from .windows import (
     CUMULATIVE,
     DEFAULT_WINDOWS,
@@ -23,18 +45,31 @@ __all__ = [
     "WINDOW_KINDS",
     "Bins",
     "ConceptData",
+    "Concepts",
+    "Estimate",
+    "Labels",
+    "Picks",
+    "Recording",
+    "Region",
+    "Selection",
     "WindowKind",
     "as_labels",
     "average_concepts",
     "bin_epochs",
+    "label_masks",
+    "source_names",
     "check_windows",
     "count_bins",
+    "counted",
     "curve_kinds",
     "gather_concepts",
+    "is_missing",
     "label_key",
     "list_labels",
+    "look_up_categories",
     "make_bins",
     "match_labels",
+    "resolve_labels",
     "same_times",
     "unique_labels",
     "window_index",

@@ -6,19 +6,26 @@ import mne
 import numpy as np
 import pandas as pd
 
-from .bins import make_bins
-from .concepts import ConceptData, average_trials, index_concepts
+from .._docs import fill_doc
+from .._options import takes_options
+from .averaging import average_trials, label_trials
+from .data import ConceptData
 from .labels import label_key
-from .trials import read_trials
+from .selection import Selection
+from .trials import BinnedEpochs, read_trials
+
+_BINNING = ("tmin", "tmax", "bin_width")
+_NEITHER = ("resample", "categories", "noise_cov")
 
 
 @mne.verbose
+@takes_options(Selection, exclude=_BINNING + _NEITHER)
+@fill_doc()
 def average_concepts(
     epochs: mne.BaseEpochs | list[mne.Evoked],
     *,
-    concepts: Any = None,
-    picks: Any = None,
     verbose: bool | str | int | None = None,
+    **options: Any,
 ) -> mne.EpochsArray:
     """Average the trials of each concept.
 
@@ -26,10 +33,7 @@ def average_concepts(
     ----------
     epochs : mne.Epochs | list of mne.Evoked
         The trials. Epochs that are not preloaded are read a few at a time.
-    concepts : str | array-like, shape (n_trials,) | None
-        A metadata column's name, one label a trial, or None for the event names.
-    picks : str | array-like | None
-        Channels to keep. None keeps the good data channels.
+    %(options)s
     %(verbose)s
 
     Returns
@@ -38,31 +42,34 @@ def average_concepts(
         One epoch a concept, sorted by label. The labels are the event names and
         the metadata column ``concept``; ``n_trials`` has the trial counts.
     """
-    trials = read_trials(epochs, concepts, picks)
+    selection = Selection(**options)
+    trials = read_trials(epochs, selection.concepts, selection.picks)
     if trials.info is None:
         raise TypeError("average_concepts takes Epochs or a list of Evoked.")
-    labels, rows = index_concepts(trials)
-    data, counts = average_trials(trials, rows)
-    return _concept_epochs(data, trials.info, trials.times[0], labels, counts)
+    means = average_trials(trials, *label_trials(trials, ()), selection.reject)
+    return _concept_epochs(
+        means.data,
+        trials.info,
+        trials.times[0],
+        means.concepts,
+        means.counts,
+        trials.is_binned,
+    )
 
 
 def as_epochs(binned: ConceptData) -> mne.EpochsArray:
     """Return binned concept averages as `bin_epochs` of `average_concepts` would."""
-    assert binned.info is not None
     info = binned_info(binned.info, binned.bin_width)
     tmin = binned.times[0] - binned.bin_width
-    return _concept_epochs(binned.data, info, tmin, binned.concepts, binned.counts)
+    return _concept_epochs(
+        binned.data, info, tmin, binned.concepts, binned.counts, True
+    )
 
 
-def _concept_epochs(
-    data: np.ndarray,
-    info: mne.Info,
-    tmin: float,
-    labels: np.ndarray,
-    counts: np.ndarray,
-) -> mne.EpochsArray:
+def _concept_epochs(data, info, tmin, labels, counts, is_binned):  # type: ignore
     codes = np.arange(1, len(labels) + 1)
     return _make_epochs(
+        BinnedEpochs if is_binned else mne.EpochsArray,
         data,
         info,
         tmin,
@@ -73,14 +80,10 @@ def _concept_epochs(
 
 
 @mne.verbose
+@takes_options(Selection, exclude=("concepts", "reject", *_NEITHER))
+@fill_doc()
 def bin_epochs(
-    epochs: mne.BaseEpochs,
-    *,
-    tmin: float | None = 0.0,
-    tmax: float | None = None,
-    bin_width: float = 0.02,
-    picks: Any = None,
-    verbose: bool | str | int | None = None,
+    epochs: mne.BaseEpochs, *, verbose: bool | str | int | None = None, **options: Any
 ) -> mne.EpochsArray:
     """Average each epoch's samples in consecutive time bins.
 
@@ -90,39 +93,36 @@ def bin_epochs(
     ----------
     epochs : mne.Epochs
         The trials.
-    tmin : float | None
-        Start of the first bin, in seconds. None is the first sample.
-    tmax : float | None
-        Bins that end after this time, or that the data do not fill, are dropped.
-    bin_width : float
-        Width of a bin, in seconds.
-    picks : str | array-like | None
-        Channels to keep. None keeps the good data channels.
+    %(options)s
     %(verbose)s
 
     Returns
     -------
     binned : mne.EpochsArray
         One sample a bin, with the same events and metadata. A sample's time is
-        its bin's start, so binning the result again changes nothing.
+        its bin's start, so binning the result again changes nothing. They can be
+        saved only if ``tmin`` is a multiple of ``bin_width``, as FIF files require.
     """
     if not isinstance(epochs, mne.BaseEpochs):
         raise TypeError(f"bin_epochs takes Epochs, got {type(epochs).__name__}.")
+    selection = Selection(**options)
     if not epochs.preload:
         epochs = epochs.copy().drop_bad(verbose=False)
-    trials = read_trials(epochs, epochs.events[:, 2], picks)
-    bins = make_bins(trials.times, trials.sfreq, tmin, tmax, bin_width)
-    assert trials.info is not None
-    return _make_epochs(
-        np.array([bins.apply(trial) for trial in trials.arrays]),
-        binned_info(trials.info, bin_width),
-        bins.times[0] - bin_width,
-        events=epochs.events,
+    trials = read_trials(epochs, epochs.events[:, 2], selection.picks)
+    bins, reduce = selection.binning(trials)
+    binned = _make_epochs(
+        BinnedEpochs,
+        np.array([reduce(trial) for trial in trials.read()]),
+        binned_info(trials.info, bins.width),
+        bins.times[0] - bins.width,
         event_id=epochs.event_id,
-        metadata=epochs.metadata,
-        selection=epochs.selection,
-        drop_log=epochs.drop_log,
+        # The constructor refuses repeated events, which indexing Epochs can give.
+        events=epochs.events * [0, 1, 1] + np.outer(range(len(epochs)), [1, 0, 0]),
     )
+    binned.events, binned.selection = epochs.events.copy(), epochs.selection.copy()
+    binned.drop_log = epochs.drop_log
+    binned.metadata = None if epochs.metadata is None else epochs.metadata.copy()
+    return binned
 
 
 def binned_info(info: mne.Info, bin_width: float) -> mne.Info:
@@ -132,10 +132,20 @@ def binned_info(info: mne.Info, bin_width: float) -> mne.Info:
 
 
 def _make_epochs(
-    data: np.ndarray, info: mne.Info, tmin: float, **kwargs: Any
+    cls: type[mne.EpochsArray],
+    data: np.ndarray,
+    info: mne.Info,
+    tmin: float,
+    **kwargs: object,
 ) -> mne.EpochsArray:
-    epochs = mne.EpochsArray(
-        data, info, tmin=tmin, proj=False, on_missing="ignore", verbose=False, **kwargs
+    epochs = cls(
+        data,
+        info,
+        tmin=tmin,
+        proj=False,
+        on_missing="ignore",
+        verbose="error",
+        **kwargs,
     )
     # The constructor rounds tmin to a whole number of samples.
     if abs(epochs.tmin - tmin) > 1e-9:

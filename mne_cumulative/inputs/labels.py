@@ -4,11 +4,12 @@ import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+
+Labels = Sequence[Hashable] | np.ndarray | pd.Series | pd.Index
 
 
 def label_key(label: object) -> str:
@@ -25,7 +26,7 @@ def is_missing(label: object) -> bool:
     return bool(pd.isna(label)) or label_key(label) == ""
 
 
-def as_labels(labels: Any) -> np.ndarray:
+def as_labels(labels: Iterable[Hashable]) -> np.ndarray:
     """Return labels as a 1-D array of numbers or, if any is not a number, of text."""
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise TypeError(f"Concept labels must be a sequence, got {labels!r}.")
@@ -40,7 +41,7 @@ def as_labels(labels: Any) -> np.ndarray:
     return np.array(text, dtype=str)
 
 
-def unique_labels(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+def unique_labels(labels: Iterable[Hashable]) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct labels, sorted, and each label's index among them."""
     spellings, inverse = np.unique(as_labels(labels), return_inverse=True)
     if spellings.dtype.kind != "U":
@@ -79,14 +80,16 @@ def find_labels(wanted: Iterable[object], available: Iterable[object]) -> np.nda
     return np.array([find(label_key(label)) for label in wanted], dtype=int)
 
 
-def match_labels(wanted: Any, available: Any, what: str = "features") -> np.ndarray:
+def match_labels(
+    wanted: Iterable[object], available: Iterable[object], what: str = "features"
+) -> np.ndarray:
     """Return each wanted label's index in ``available``, or name those without."""
     wanted, available = list(wanted), list(available)
     indices = find_labels(wanted, available)
     if (indices < 0).any():
         missing = dict.fromkeys(wanted[row] for row in np.flatnonzero(indices < 0))
         raise ValueError(
-            f"There are no {what} for {len(missing)} concept(s): "
+            f"There are no {what} for {counted(len(missing), 'concept')}: "
             f"{list_labels(missing, 30)}. The {what} are for "
             f"{list_labels(dict.fromkeys(available), 5)}."
         )
@@ -102,11 +105,28 @@ def match_labels(wanted: Any, available: Any, what: str = "features") -> np.ndar
     return indices
 
 
-def resolve_tags(label: object, known: dict[str, None]) -> object:
-    """Reduce an event name such as "picture/dog" to its one tag that is a concept.
+def look_up_categories(
+    labels: np.ndarray, categories: Mapping[Hashable, Hashable]
+) -> np.ndarray:
+    """Return each concept's category, as text."""
+    known = {label: name for label, name in categories.items() if not is_missing(name)}
+    names = np.array([label_key(name) for name in known.values()])
+    return names[match_labels(labels, known, "categories")]
 
-    ``known`` has the case-folded keys of the concepts.
+
+def resolve_labels(
+    labels: Iterable[Hashable], known: Iterable[Hashable]
+) -> list[Hashable]:
+    """Reduce each name such as "run1/dog" to its one tag that is a ``known`` concept.
+
+    This is the labelling rule of every function.
     """
+    keys = dict.fromkeys(label_key(label).casefold() for label in known)
+    return [resolve_tags(label, keys) for label in labels]
+
+
+def resolve_tags(label: Hashable, known: dict[str, None]) -> Hashable:
+    """Return the one tag of a name whose case-folded key is ``known``, or the name."""
     if not isinstance(label, str) or label_key(label).casefold() in known:
         return label
     tags = [tag for tag in label.split("/") if label_key(tag).casefold() in known]
@@ -116,6 +136,11 @@ def resolve_tags(label: object, known: dict[str, None]) -> object:
             "concept is ambiguous. Give one label a trial as concepts."
         )
     return tags[0] if tags else label
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 channel" or "2 channels"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def list_labels(labels: Iterable[object], limit: int = 10) -> str:

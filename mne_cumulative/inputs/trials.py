@@ -1,35 +1,75 @@
 """One way to walk through Epochs, Evoked responses and source estimates."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 
 from .bins import same_times
-from .labels import list_labels
+from .labels import Labels, list_labels
 
 _CHUNK_BYTES = 32e6
+
+Estimate = (
+    mne.SourceEstimate
+    | mne.VectorSourceEstimate
+    | mne.VolSourceEstimate
+    | mne.VolVectorSourceEstimate
+    | mne.MixedSourceEstimate
+    | mne.MixedVectorSourceEstimate
+)
+Recording = mne.BaseEpochs | Iterable[mne.Evoked] | Iterable[Estimate]
+Region = mne.Label | mne.BiHemiLabel
+Picks = str | slice | Region | Sequence[str | int | Region] | np.ndarray | None
+Concepts = str | Labels | None
+
+
+class BinnedEpochs(mne.EpochsArray):
+    """Epochs in which a sample is the mean of the bin that starts at its time."""
+
+    def save(self, *args: object, **kwargs: object) -> object:
+        """Save as other Epochs do, unless the file would have other times."""
+        sfreq = self.info["sfreq"]
+        if abs(self.tmin * sfreq - round(self.tmin * sfreq)) > 1e-3:
+            raise ValueError(
+                f"A FIF file cannot hold these times: its first sample must be at a "
+                f"multiple of {1 / sfreq:g} s, and the first bin starts at "
+                f"{self.tmin:g} s. Give bin_epochs a tmin that is a multiple of "
+                "bin_width, or save the Epochs before binning."
+            )
+        return super().save(*args, **kwargs)
 
 
 @dataclass(frozen=True)
 class Trials:
     """Labelled (n_channels, n_samples) arrays that are read one at a time."""
 
-    arrays: Iterable[np.ndarray]
-    labels: list[Any]
+    read: Callable[[], Iterator[np.ndarray]]
+    labels: list[Hashable]
     weights: np.ndarray
     times: np.ndarray
     sfreq: float
     ch_names: list[str]
     info: mne.Info | None = None
     vertices: list[np.ndarray] | None = None
-    metadata: Any = None
+    subject: str | None = None
+    metadata: pd.DataFrame | None = None
+    is_binned: bool = False
+    rereadable: bool = True
+
+    @property
+    def ch_types(self) -> np.ndarray:
+        """Each channel's type; sources are all of one."""
+        if self.info is None:
+            return np.zeros(len(self.ch_names))
+        return np.array(self.info.get_channel_types())
 
 
-def read_trials(inst: Any, concepts: Any, picks: Any) -> Trials:
+def read_trials(inst: Recording, concepts: Concepts, picks: Picks) -> Trials:
     """Open Epochs, or an iterable of Evoked or of source estimates."""
     if isinstance(inst, mne.BaseEpochs):
         return _from_epochs(inst, concepts, picks)
@@ -37,15 +77,16 @@ def read_trials(inst: Any, concepts: Any, picks: Any) -> Trials:
     first = next(items, None)
     if isinstance(first, mne.Evoked):
         return _from_evokeds([first, *items], concepts, picks)
-    if hasattr(first, "vertices") and hasattr(first, "tstep"):
-        return _from_estimates(first, items, concepts, picks)
+    if isinstance(first, Estimate):
+        estimates = itertools.chain([first], items) if items is inst else inst
+        return _from_estimates(first, estimates, concepts, picks)
     raise TypeError(
         "The data must be Epochs, or a list of Evoked or of source estimates, got "
         f"{type(inst).__name__}. Wrap an array in mne.EpochsArray."
     )
 
 
-def pick_channels(info: mne.Info, picks: Any) -> mne.Info:
+def pick_channels(info: mne.Info, picks: Picks) -> mne.Info:
     """Return the info of the picked channels; None picks the good data channels."""
     probe = mne.EvokedArray(np.zeros((info["nchan"], 1)), info, verbose=False)
     try:
@@ -63,7 +104,32 @@ def pick_channels(info: mne.Info, picks: Any) -> mne.Info:
     return probe.info
 
 
-def metadata_column(metadata: Any, name: str) -> list[Any]:
+def _apply_projectors(info: mne.Info) -> tuple[mne.Info, np.ndarray | None]:
+    """Return ``info`` as `apply_proj` would leave it, and the matrix it would apply."""
+    if all(projector["active"] for projector in info["projs"]):
+        return info, None
+    with mne.use_log_level("ERROR"):
+        probe = mne.EvokedArray(np.eye(info["nchan"]), info).apply_proj()
+    return probe.info, probe.data
+
+
+def _channel_reader(
+    projector: np.ndarray | None, rows: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function that takes all channels to the projected ``rows``."""
+    # Unused channels stay out of the product, as they may hold NaN.
+    used = rows if projector is None else np.flatnonzero(projector[rows].any(axis=0))
+    matrix = None if projector is None else projector[np.ix_(rows, used)]
+    return lambda data: _real(data[used] if matrix is None else matrix @ data[used])
+
+
+def _real(data: np.ndarray) -> np.ndarray:
+    if np.iscomplexobj(data):
+        raise ValueError("The data are complex; take their real part or power.")
+    return data
+
+
+def metadata_column(metadata: pd.DataFrame | None, name: str) -> list[Hashable]:
     """Return a column of the Epochs' metadata, or say which there are."""
     if metadata is None or name not in metadata:
         found = "there is no metadata"
@@ -79,7 +145,7 @@ def find_channels(names: Iterable[str], among: list[str]) -> np.ndarray:
     return np.array([position[name] for name in names])
 
 
-def _check_count(concepts: Any, n_items: int, noun: str) -> list[Any]:
+def _check_count(concepts: str | Labels, n_items: int, noun: str) -> list[Hashable]:
     if isinstance(concepts, str):
         raise ValueError(
             f"concepts={concepts!r} names a metadata column, which only Epochs have. "
@@ -92,8 +158,9 @@ def _check_count(concepts: Any, n_items: int, noun: str) -> list[Any]:
     return list(concepts)
 
 
-def _from_epochs(epochs: mne.BaseEpochs, concepts: Any, picks: Any) -> Trials:
-    info = pick_channels(epochs.info, picks)
+def _from_epochs(epochs: mne.BaseEpochs, concepts: Concepts, picks: Picks) -> Trials:
+    info, projector = _apply_projectors(epochs.info)
+    info = pick_channels(info, picks)
     offered = epochs.selection
     if not epochs.preload:
         # Rejection is still pending, and would change the caller's Epochs.
@@ -118,7 +185,7 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Any, picks: Any) -> Trials:
         if len(epochs) < len(offered):
             kept = np.isin(offered, epochs.selection)
             labels = list(itertools.compress(labels, kept))
-    rows = find_channels(info["ch_names"], epochs.ch_names)
+    take = _channel_reader(projector, find_channels(info["ch_names"], epochs.ch_names))
 
     def arrays() -> Iterator[np.ndarray]:
         step = max(
@@ -126,11 +193,10 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Any, picks: Any) -> Trials:
         )
         for start in range(0, len(epochs), step):
             chunk = slice(start, start + step)
-            for trial in epochs.get_data(item=chunk, copy=False, verbose=False):
-                yield trial[rows]
+            yield from map(take, epochs.get_data(item=chunk, copy=False, verbose=False))
 
     return Trials(
-        arrays(),
+        arrays,
         labels,
         np.ones(len(labels)),
         epochs.times,
@@ -138,10 +204,13 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Any, picks: Any) -> Trials:
         info["ch_names"],
         info=info,
         metadata=epochs.metadata,
+        is_binned=isinstance(epochs, BinnedEpochs),
     )
 
 
-def _check_times(item: Any, first: Any, index: int, noun: str) -> None:
+def _check_times(
+    item: mne.Evoked | Estimate, first: mne.Evoked | Estimate, index: int, noun: str
+) -> None:
     times, expected = item.times, first.times
     if not same_times(times, expected):
         raise ValueError(
@@ -151,7 +220,9 @@ def _check_times(item: Any, first: Any, index: int, noun: str) -> None:
         )
 
 
-def _from_evokeds(evokeds: list[mne.Evoked], concepts: Any, picks: Any) -> Trials:
+def _from_evokeds(
+    evokeds: list[mne.Evoked], concepts: Concepts, picks: Picks
+) -> Trials:
     first = evokeds[0]
     for index, evoked in enumerate(evokeds):
         if not isinstance(evoked, mne.Evoked):
@@ -162,17 +233,28 @@ def _from_evokeds(evokeds: list[mne.Evoked], concepts: Any, picks: Any) -> Trial
                 f"Evoked number {index} and the first differ in the channels "
                 f"{list_labels(sorted(differing))}. Use mne.equalize_channels."
             )
-    info = first.info.copy()
+    labels: list[Hashable] = [_shared_tags(evoked.comment) for evoked in evokeds]
+    if concepts is not None:
+        labels = _check_count(concepts, len(evokeds), "Evoked")
+    is_average = [evoked.kind != "standard_error" for evoked in evokeds]
+    if not any(is_average):
+        raise ValueError("These Evoked are all standard errors, and none an average.")
+    if not all(is_average):
+        mne.utils.logger.info("Leaving out the Evoked that are standard errors")
+        evokeds = list(itertools.compress(evokeds, is_average))
+    info = _apply_projectors(first.info)[0].copy()
     info["bads"] = sorted({bad for evoked in evokeds for bad in evoked.info["bads"]})
     info = pick_channels(info, picks)
-    if concepts is None:
-        concepts = [evoked.comment for evoked in evokeds]
+
+    def arrays() -> Iterator[np.ndarray]:
+        for evoked in evokeds:
+            if not all(projector["active"] for projector in evoked.info["projs"]):
+                evoked = evoked.copy().apply_proj(verbose="error")
+            yield _real(evoked.data[find_channels(info["ch_names"], evoked.ch_names)])
+
     return Trials(
-        (
-            evoked.data[find_channels(info["ch_names"], evoked.ch_names)]
-            for evoked in evokeds
-        ),
-        _check_count(concepts, len(evokeds), "Evoked"),
+        arrays,
+        list(itertools.compress(labels, is_average)),
         np.array([evoked.nave for evoked in evokeds], dtype=float),
         first.times,
         info["sfreq"],
@@ -181,40 +263,72 @@ def _from_evokeds(evokeds: list[mne.Evoked], concepts: Any, picks: Any) -> Trial
     )
 
 
-def _label_masks(estimate: Any, picks: Any) -> list[np.ndarray]:
-    """Mark, for each part of the source space, the vertices inside the labels."""
+def _shared_tags(comment: str | None) -> str | None:
+    """Reduce MNE's comment "0.50 × run1/dog + 0.50 × run2/dog" to "dog"."""
+    terms = [
+        re.fullmatch(r"[0-9.]+ × (.+)", term) for term in str(comment).split(" + ")
+    ]
+    names = [term[1].split("/") for term in terms if term]
+    if len(names) < len(terms):
+        return comment
+    return "/".join(t for t in names[0] if all(t in name for name in names)) or comment
+
+
+def label_masks(
+    vertices: Sequence[np.ndarray], labels: Sequence[Region], subject: str | None
+) -> list[np.ndarray]:
+    """Mark, in each hemisphere, the ``vertices`` of ``subject`` inside the labels."""
+    masks = [np.zeros(len(part), dtype=bool) for part in vertices]
+    for label in labels:
+        if None not in (label.subject, subject) and label.subject != subject:
+            raise ValueError(
+                f"The label is of the subject {label.subject!r}, and the sources are "
+                f"of {subject!r}, whose vertex numbers mean other places. Bring it "
+                "over with label.morph or mne.morph_labels."
+            )
+        for half in (label.lh, label.rh) if label.hemi == "both" else (label,):
+            side = ("lh", "rh").index(half.hemi)
+            masks[side] |= np.isin(vertices[side], half.vertices)
+    return masks
+
+
+def source_names(vertices: Sequence[np.ndarray], vector: bool) -> list[str]:
+    """Name sources as channels: by part of the source space, vertex and axis."""
+    return [
+        f"{part}/{vertex}{axis}"
+        for part, numbers in enumerate(vertices)
+        for vertex in numbers
+        for axis in (("/x", "/y", "/z") if vector else ("",))
+    ]
+
+
+def _pick_sources(estimate: Estimate, picks: Picks) -> list[np.ndarray]:
     if picks is None:
         return [np.ones(len(part), dtype=bool) for part in estimate.vertices]
     labels = picks if isinstance(picks, list | tuple) else [picks]
-    if not isinstance(estimate, mne.SourceEstimate | mne.VectorSourceEstimate) or any(
-        not isinstance(label, mne.Label | mne.BiHemiLabel) for label in labels
-    ):
+    on_surface = isinstance(estimate, mne.SourceEstimate | mne.VectorSourceEstimate)
+    if not on_surface or not all(isinstance(label, Region) for label in labels):
         raise TypeError(
             "With source estimates, picks must be None or, on a surface, one or more "
             "mne.Label."
         )
-    masks = [np.zeros(len(part), dtype=bool) for part in estimate.vertices]
-    for label in labels:
-        for half in (label.lh, label.rh) if label.hemi == "both" else (label,):
-            side = ("lh", "rh").index(half.hemi)
-            masks[side] |= np.isin(estimate.vertices[side], half.vertices)
+    masks = label_masks(estimate.vertices, labels, estimate.subject)
     if not any(mask.any() for mask in masks):
         raise ValueError("The labels in picks hold no vertex of the source estimates.")
     return masks
 
 
 def _from_estimates(
-    first: Any, rest: Iterator[Any], concepts: Any, picks: Any
+    first: Estimate, estimates: Iterable[Estimate], concepts: Concepts, picks: Picks
 ) -> Trials:
     if concepts is None or isinstance(concepts, str):
         raise ValueError("Source estimates have no labels: give one each as concepts.")
-    masks = _label_masks(first, picks)
+    masks = _pick_sources(first, picks)
     vertices = [part[mask] for part, mask in zip(first.vertices, masks, strict=True)]
     rows = slice(None) if picks is None else np.concatenate(masks)
-    axes = ("/x", "/y", "/z") if first.data.ndim == 3 else ("",)
 
     def arrays() -> Iterator[np.ndarray]:
-        for index, estimate in enumerate(itertools.chain([first], rest)):
+        for index, estimate in enumerate(estimates):
             _check_times(estimate, first, index, "source estimates")
             if type(estimate) is not type(first) or not all(
                 map(np.array_equal, estimate.vertices, first.vertices)
@@ -224,22 +338,17 @@ def _from_estimates(
                     "vertices. Morph them to one source space."
                 )
             if index < len(concepts):
-                yield estimate.data[rows].reshape(-1, len(first.times))
+                yield _real(estimate.data[rows]).reshape(-1, len(first.times))
         _check_count(concepts, index + 1, "source estimates")
 
-    names = [
-        f"{part}/{vertex}{axis}"
-        for part, numbers in enumerate(vertices)
-        for vertex in numbers
-        for axis in axes
-    ]
-    weights = np.ones(len(concepts))
     return Trials(
-        arrays(),
+        arrays,
         list(concepts),
-        weights,
+        np.ones(len(concepts)),
         first.times,
         1 / first.tstep,
-        names,
+        source_names(vertices, first.data.ndim == 3),
         vertices=vertices,
+        subject=first.subject,
+        rereadable=not isinstance(estimates, Iterator),
     )

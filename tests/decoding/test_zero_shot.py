@@ -78,6 +78,7 @@ def test_a_held_out_concept_never_changes_its_folds_model(n_components):
             data,
             FeatureSpace(v, names(14), n_components=n_components),
             test_set=names(3),
+            reject=None,
         )
         for data, v in ((X, base.vectors), (changed, vectors))
     )

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from oracle import make_epochs
 
 from mne_cumulative import bin_epochs
-from mne_cumulative.inputs import gather_concepts, make_bins
+from mne_cumulative.inputs import Selection, make_bins
 
 
 @pytest.mark.parametrize("sfreq", ["50", "128", "240", "256", "600.615", "1000"])
@@ -40,7 +40,7 @@ def test_binned_epochs_bin_to_themselves(tmin):
     binned = bin_epochs(epochs, tmin=tmin)
     assert binned.info["sfreq"] == 50 and binned.metadata.equals(epochs.metadata)
     one, other = (
-        gather_concepts(e, concepts="item", tmin=tmin) for e in (epochs, binned)
+        Selection(concepts="item", tmin=tmin).gather(e) for e in (epochs, binned)
     )
     assert_allclose(one.data, other.data)
     assert_allclose(one.times, other.times, atol=1e-7)
@@ -48,7 +48,7 @@ def test_binned_epochs_bin_to_themselves(tmin):
 
 def test_real_vectorview_file(real_data):
     evokeds = mne.read_evokeds(real_data / "neuromag/test-ave.fif.gz")
-    data = gather_concepts(evokeds, picks="grad")
+    data = Selection(picks="grad").gather(evokeds)
     evoked = next(e for e in evokeds if e.comment == data.concepts[0])
     inside = (evoked.times >= 0.1) & (evoked.times < 0.12)
     assert_allclose(

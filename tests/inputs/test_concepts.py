@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import make_epochs
 
 from mne_cumulative import average_concepts
-from mne_cumulative.inputs import gather_concepts, match_labels, trials, unique_labels
+from mne_cumulative.inputs import Selection, match_labels, trials, unique_labels
 
 X = np.arange(4.0)[:, None, None] ** 2 * np.ones((4, 2, 3))
 
@@ -24,7 +24,7 @@ def test_trials_are_averaged_by_label():
 
 def test_trials_without_a_label_are_left_out():
     with pytest.warns(RuntimeWarning, match="1 of 4 trials have no concept"):
-        data = gather_concepts(make_epochs(X, [7, np.nan, 10, 7]), concepts="item")
+        data = Selection(concepts="item").gather(make_epochs(X, [7, np.nan, 10, 7]))
     assert_array_equal(data.concepts, [7, 10])
     assert_allclose(data.data[:, 0, 0], [4.5, 4])
 
@@ -33,8 +33,8 @@ def test_only_good_data_channels():
     info = mne.create_info(list("abcde"), 50, ["eeg", "stim", "eog", "eeg", "ref_meg"])
     info["bads"] = ["d"]
     epochs = mne.EpochsArray(np.ones((2, 5, 3)), info)
-    assert gather_concepts(epochs).ch_names == ["a"]
-    assert gather_concepts(epochs, picks=["d", "c"]).ch_names == ["d", "c"]
+    assert Selection().gather(epochs).ch_names == ["a"]
+    assert Selection(picks=["d", "c"]).gather(epochs).ch_names == ["d", "c"]
 
 
 def test_tags_of_one_concept_are_merged():
@@ -43,11 +43,11 @@ def test_tags_of_one_concept_are_merged():
     epochs = mne.EpochsArray(
         X, mne.create_info(2, 50, "eeg"), events, event_id=event_id
     )
-    data = gather_concepts(epochs, known=["Dog", "cat"])
+    data = Selection().gather(epochs, known=["Dog", "cat"])
     assert data.concepts.tolist() == ["cat", "dog"]
     assert_allclose(data.data[:, 0, 0], [5, 2])
     with pytest.raises(ValueError, match="ambiguous"):
-        gather_concepts(epochs, known=["dog", "cat", "picture"])
+        Selection().gather(epochs, known=["dog", "cat", "picture"])
 
 
 @pytest.mark.parametrize("preload", [False, True])
@@ -58,7 +58,7 @@ def test_rejection_keeps_labels_on_their_trials(preload):
     events = np.array([[10 * k, 0, 1] for k in range(4)])
     options = dict(baseline=None, reject=dict(eeg=10), preload=preload)
     epochs = mne.Epochs(raw, events, tmin=0, tmax=0.1, **options)
-    data = gather_concepts(epochs, concepts=list("abcc"))
+    data = Selection(concepts=list("abcc")).gather(epochs)
     assert data.concepts.tolist() == ["a", "c"]
     assert_allclose(data.data[:, 0, 0], [1, 3.5])
     assert len(epochs.events) == (3 if preload else 4)
@@ -72,7 +72,7 @@ def test_epochs_on_disk_are_not_all_loaded(tmp_path, monkeypatch):
     epochs = mne.read_epochs(tmp_path / "a-epo.fif", preload=False)
     monkeypatch.setattr(trials, "_CHUNK_BYTES", 1e6)
     tracemalloc.start()
-    averages = gather_concepts(epochs, concepts="item")
+    averages = Selection(concepts="item").gather(epochs)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < data.nbytes / 4 and not epochs.preload
