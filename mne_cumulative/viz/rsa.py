@@ -1,9 +1,15 @@
 """Grids of RDMs and of source maps over windows, and RSA time courses."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import TriMesh
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.tri import Triangulation
 from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
@@ -12,6 +18,8 @@ from scipy.stats import rankdata
 from .decoding import share_legend
 from .matrix import draw_concept_matrix
 from .style import WINDOW_COLORS, finish, make_axes, plain
+
+AxesGrid: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 
 # The direction towards the viewer, and up, for the left hemisphere (x right, y front).
 _VIEWS = {
@@ -22,7 +30,7 @@ _VIEWS = {
     "dorsal": ((0, 0, 1), (0, 1, 0)),
     "ventral": ((0, 0, -1), (0, 1, 0)),
 }
-_PIXELS = 420  # along the longer side of a view of the cortex
+_MAX_PIXELS = 420  # along the longer side of a projection
 
 
 def plot_rdm_grid(
@@ -32,9 +40,9 @@ def plot_rdm_grid(
     categories: np.ndarray | None,
     *,
     scale: str = "percentile",
-    axes: Any = None,
+    axes: AxesGrid = None,
     show: bool = True,
-) -> Any:
+) -> Figure:
     """Draw condensed RDMs (n_shown, n_pairs), one row and scale a kind of window.
 
     ``spans`` has each window's start and end, shape (n_shown, 2).
@@ -71,13 +79,13 @@ def plot_rdm_grid(
 
 
 def plot_rsa_curves(
-    scores: Mapping[Any, Mapping[str, np.ndarray]],
+    scores: Mapping[str, Mapping[str, np.ndarray]],
     times: np.ndarray,
     *,
     label: str,
-    axes: Any = None,
+    axes: AxesGrid = None,
     show: bool = True,
-) -> Any:
+) -> Figure:
     """Draw ``scores[model][kind]`` over time, with one panel a model."""
     size = (5.5, 3.6) if len(scores) == 1 else (2.4, 3.2)
     fig, grid = make_axes(axes, 1, len(scores), size, sharey=True)
@@ -107,16 +115,13 @@ def plot_source_maps(
     vmax: float | None = None,
     inflate: bool = True,
     label: str = "",
-    axes: Any = None,
+    axes: AxesGrid = None,
     show: bool = True,
-) -> Any:
+) -> Figure:
     """Draw maps (n_sources, n_shown), grey where NaN, in rows by kind and view.
 
     Sources without triangles are drawn as projections of their largest magnitude.
     """
-    from matplotlib.cm import ScalarMappable
-    from matplotlib.colors import Normalize
-
     if views is None:
         views = ("lateral", "medial", "caudal")
         views = views if len(triangles) else ("lateral", "caudal", "dorsal")
@@ -129,35 +134,33 @@ def plot_source_maps(
         raise ValueError(f"vmax must be positive, got {vmax}.")
     colors = ScalarMappable(Normalize(-vmax, vmax), "RdBu_r")
 
-    painters: list[_SurfacePainter | _ProjectionPainter]
+    seen: Mapping[str, _SurfaceView | _Projection]
     if len(triangles):
         points, grey = _inflate(positions, triangles, inflate)
-        painters = [
-            _SurfacePainter(_turn(points, hemispheres, view), triangles, grey)
+        seen = {
+            view: _SurfaceView(_turn(points, hemispheres, view), triangles, grey)
             for view in views
-        ]
+        }
     else:
-        spacing = np.median(KDTree(positions).query(positions, k=2)[0][:, 1])
-        painters = [_ProjectionPainter(positions @ _axes(v), spacing) for v in views]
+        seen = {view: _Projection(positions @ _axes(view)) for view in views}
 
-    rows = [(kind, index) for kind in maps for index in range(len(views))]
+    rows = [(kind, view) for kind in maps for view in seen]
     n_shown = next(iter(maps.values())).shape[1]
-    ratios = [painters[index].shape[0] / painters[index].shape[1] for _, index in rows]
-    heights = np.minimum(2.2 * np.array(ratios), 1.3)
+    heights = np.clip([2.2 * seen[view].aspect for _, view in rows], 0.5, 1.3)
     size = (2.2, heights.mean() + 0.2)
     fig, grid = make_axes(axes, len(rows), n_shown, size, height_ratios=heights)
     if axes is None:
         fig.set_size_inches(fig.get_size_inches() + (1.4, 0.3))
-    for row, (kind, index) in zip(grid, rows, strict=True):
+    for row, (kind, view) in zip(grid, rows, strict=True):
         for ax, values, span in zip(row, maps[kind].T, spans[kind], strict=True):
-            ax.imshow(painters[index].paint(values, colors))
+            seen[view].draw(ax, values, colors)
             ax.set_axis_off()
-            if index == 0:
+            if view == views[0]:
                 ax.set_title(_span_title(span), fontsize="medium")
-        if len(triangles) or views[index] not in ("lateral", "medial"):
-            _mark_sides(row[0], views[index])
+        if len(triangles) or view not in ("lateral", "medial"):
+            _mark_sides(row[0], view)
         row[0].annotate(
-            f"{kind.capitalize()}\n{views[index]}",
+            f"{kind.capitalize()}\n{view}",
             (0, 0.5),
             (-5, 0),
             xycoords=(grid[0, 0], row[0]),
@@ -179,7 +182,7 @@ def _span_title(span: np.ndarray) -> str:
     return f"{start:g} to {end:g} ms"
 
 
-def _mark_sides(ax: Any, view: str) -> None:
+def _mark_sides(ax: Axes, view: str) -> None:
     sides = "RL" if _axes(view)[0, 0] < 0 else "LR"
     for x, align, side in zip((0, 1), ("left", "right"), sides, strict=True):
         ax.text(x, 1, side, transform=ax.transAxes, ha=align, va="top", size="x-small")
@@ -231,82 +234,51 @@ def _normals(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
 
 
-class _SurfacePainter:
-    """One view of a mesh, rasterised once so that each map is only a look-up."""
+class _SurfaceView:
+    """A lit mesh, whose triangles matplotlib shades from the back to the front.
+
+    nilearn's ``plot_surf`` cannot draw in the plain axes that users pass. For a grid
+    of 36 maps it also takes twice the time, and eight times the space in a PDF.
+    """
 
     def __init__(self, points: np.ndarray, triangles: np.ndarray, grey: np.ndarray):
-        flat = points[:, :2] - points[:, :2].min(axis=0)
-        flat = 2 + flat * (_PIXELS / flat.max())
-        width, height = np.ceil(flat.max(axis=0)).astype(int) + 2
-        triangles = triangles[np.argsort(points[triangles, 2].sum(axis=1))]
-        on_top = _rasterise(flat[triangles], width, height)
-        self.shape = on_top.shape
-        self._pixels = np.nonzero(on_top >= 0)
-        corners = triangles[on_top[self._pixels]]
-        centres = np.column_stack([self._pixels[1], height - 1 - self._pixels[0]]) + 0.5
-        # A corner weighs as much as the area that the pixel spans with the other two.
-        x, y = (flat[corners] - centres[:, np.newaxis]).transpose(2, 0, 1)
-        after, before = [1, 2, 0], [2, 0, 1]
-        areas = abs(x[:, after] * y[:, before] - x[:, before] * y[:, after]) + 1e-12
-        weights = areas / areas.sum(axis=1, keepdims=True)
-        self._blend = sparse.csr_array(
-            (weights.ravel(), corners.ravel(), 3 * np.arange(len(corners) + 1)),
-            (len(corners), len(points)),
-        )
-        facing = abs(_normals(points, triangles)[:, 2])
-        self._light = (0.55 + 0.45 * (self._blend @ facing))[:, np.newaxis]
-        self._blank = np.zeros((height, width, 4), np.uint8)
-        self._blank[..., :3] = 255
-        self._blank[..., 3][self._pixels] = 255
-        base = (self._blend @ grey)[:, np.newaxis]
-        self._blank[..., :3][self._pixels] = 255 * base * self._light
+        order = np.argsort(points[triangles, 2].sum(axis=1))
+        self._mesh = Triangulation(points[:, 0], points[:, 1], triangles[order])
+        self._grey = grey[:, np.newaxis]
+        self._light = 0.55 + 0.45 * abs(_normals(points, triangles)[:, 2:])
+        self._limits = np.array([points.min(axis=0), points.max(axis=0)]).T[:2]
+        self.aspect = np.ptp(points[:, 1]) / np.ptp(points[:, 0])
 
-    def paint(self, values: np.ndarray, colors: Any) -> np.ndarray:
-        """Return the RGBA image of one map."""
-        cover = self._blend @ np.isfinite(values).astype(float)
-        shown = np.flatnonzero(cover > 0.4)
-        blended = (self._blend @ np.nan_to_num(values))[shown] / cover[shown]
-        image = self._blank.copy()
-        rows, columns = (index[shown] for index in self._pixels)
-        rgb = colors.to_rgba(blended, bytes=True)[:, :3]
-        image[rows, columns, :3] = rgb * self._light[shown]
-        return image
+    def draw(self, ax: Axes, values: np.ndarray, colors: ScalarMappable) -> None:
+        """Draw one map."""
+        rgba = np.ones((len(values), 4))
+        missing = np.isnan(values)[:, np.newaxis]
+        rgb = np.where(missing, self._grey, colors.to_rgba(values)[:, :3])
+        rgba[:, :3] = rgb * self._light
+        shaded = TriMesh(self._mesh, facecolors=rgba, rasterized=True, in_layout=False)
+        ax.add_collection(shaded, autolim=False)
+        ax.set(xlim=self._limits[0], ylim=self._limits[1], aspect="equal")
 
 
-def _rasterise(corners: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Return the last triangle to cover each pixel, or -1, by drawing their numbers."""
-    from matplotlib.backends.backend_agg import RendererAgg
-    from matplotlib.collections import PolyCollection
-    from matplotlib.figure import Figure
+class _Projection:
+    """A view through a cloud of sources, showing the largest magnitude in line."""
 
-    digits = 256 ** np.arange(3)
-    codes = (np.arange(len(corners))[:, np.newaxis] // digits % 256) / 255
-    renderer = RendererAgg(width, height, 72)
-    mesh = PolyCollection(corners, facecolors=codes, lw=0, antialiased=False)
-    mesh.set(figure=Figure(dpi=72), snap=False, sketch_params=None, path_effects=[])
-    mesh.draw(renderer)
-    rgba = np.asarray(renderer.buffer_rgba())
-    return np.where(rgba[..., 3] > 0, rgba[..., :3] @ digits, -1)
-
-
-class _ProjectionPainter:
-    """One view through a cloud of sources, showing the largest magnitude in line."""
-
-    def __init__(self, points: np.ndarray, spacing: float):
-        spacing = max(spacing, np.ptp(points) / _PIXELS)
+    def __init__(self, points: np.ndarray):
+        spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1])
+        spacing = max(spacing, np.ptp(points) / _MAX_PIXELS)
         x, y = np.round((points - points.min(axis=0)) / spacing).astype(int).T[:2]
-        self.shape = (y.max() + 1, x.max() + 1)
-        self._rows, self._columns = y.max() - y, x
+        self._shape = (y.max() + 1, x.max() + 1)
+        self._pixels = (y.max() - y, x)
+        self.aspect = self._shape[0] / self._shape[1]
 
-    def paint(self, values: np.ndarray, colors: Any) -> np.ndarray:
-        """Return the RGBA image of one map."""
-        pixels = self._rows, self._columns
-        high, low = np.full((2, *self.shape), np.nan)
-        np.fmax.at(high, pixels, values)
-        np.fmin.at(low, pixels, values)
+    def draw(self, ax: Axes, values: np.ndarray, colors: ScalarMappable) -> None:
+        """Draw one map."""
+        high, low = np.full((2, *self._shape), np.nan)
+        np.fmax.at(high, self._pixels, values)
+        np.fmin.at(low, self._pixels, values)
         largest = np.where(high >= -low, high, low)
-        image = np.zeros((*self.shape, 4), np.uint8)
-        image[pixels] = (190, 190, 190, 255)
+        image = np.zeros((*self._shape, 4), np.uint8)
+        image[self._pixels] = (190, 190, 190, 255)
         shown = np.isfinite(largest)
         image[shown] = colors.to_rgba(largest[shown], bytes=True)
-        return image
+        ax.imshow(image)

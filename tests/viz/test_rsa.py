@@ -17,8 +17,11 @@ def study():
 
 
 def red_columns(ax):
-    """Return where the red pixels are, from 0 at the left to 1 at the right."""
-    image = np.asarray(ax.images[0].get_array(), dtype=int)
+    """Return where the drawn pixels are red, from 0 at the left to 1 at the right."""
+    ax.figure.canvas.draw()
+    left, bottom, right, top = np.round(ax.bbox.extents).astype(int)
+    image = np.asarray(ax.figure.canvas.buffer_rgba(), dtype=int)[::-1]
+    image = image[bottom:top, left:right]
     return np.nonzero(image[..., 0] > image[..., 2] + 20)[1] / image.shape[1]
 
 
@@ -37,7 +40,7 @@ def test_left_medial_occipital_cortex_is_drawn_where_it_is(study, inflate):
         inflate=inflate,
     )
     medial, caudal, ventral, rostral = map(red_columns, fig.axes[:4])
-    assert len(medial) > 200 and medial.max() < 0.2
+    assert len(medial) > 50 and medial.max() < 0.2
     assert 0.3 < caudal.mean() < 0.5 < ventral.mean() < 0.7
     assert len(rostral) < len(medial) / 4
     assert [text.get_text() for text in fig.axes[2].texts[:2]] == ["R", "L"]
@@ -50,8 +53,8 @@ def test_volumes_are_projected():
         {"cumulative": values}, SPAN, positions, np.empty((0, 3), int), np.zeros(60)
     )
     lateral, caudal, dorsal = map(red_columns, fig.axes[:3])
-    assert len(lateral) == 12
-    assert list(caudal) == [0] * 3 and list(dorsal) == [0] * 4
+    assert lateral.mean() == pytest.approx(0.5, abs=0.02)
+    assert [caudal.max(), dorsal.max()] == pytest.approx([0.2, 0.2], abs=0.02)
 
 
 def test_map_grid(study):
@@ -64,6 +67,13 @@ def test_map_grid(study):
     fig = maps.plot(views="caudal")
     titles = [ax.get_title() for ax in fig.axes]
     assert titles[0] == "20 to 40 ms" and titles[11] == "0 to 240 ms"
+    shown = np.array([maps.scores[kind][:, 1::2] for kind in maps.windows])
+    vmax = np.nanmax(abs(shown))
+    assert fig.axes[-1].get_ylim() == pytest.approx((-vmax, vmax))
+    for ax, values in zip(fig.axes, np.vstack(shown.swapaxes(1, 2)), strict=False):
+        red, _, blue, _ = ax.collections[0].get_facecolor().T
+        clear = abs(values) > vmax / 10
+        assert clear.any() and ((red > blue) == (values > 0))[clear].all()
     _, axes = plt.subplots(2)
     fig = maps.plot(0.1, views="medial", threshold=2, axes=axes)
     fig.canvas.draw()
