@@ -3,18 +3,22 @@
 from .clusters import rsa_cluster_test
 from .io import read_rsa
 from .maps import ClusterResult, SearchlightResult
-from .searchlight import searchlight_rsa
-from .sensors import SensorRDMs, average_rdms, sensor_rdms
-from .sources import concept_source_estimates
+from .searchlight import SearchlightSettings, searchlight_concepts, searchlight_rsa
+from .sensors import SensorRDMs, average_rdms, compute_rdms, sensor_rdms
+from .sources import concept_source_estimates, estimate_sources
 
 __all__ = [
     "ClusterResult",
     "SearchlightResult",
+    "SearchlightSettings",
     "SensorRDMs",
     "average_rdms",
+    "compute_rdms",
     "concept_source_estimates",
+    "estimate_sources",
     "read_rsa",
     "rsa_cluster_test",
+    "searchlight_concepts",
     "searchlight_rsa",
     "sensor_rdms",
 ]

@@ -1,21 +1,56 @@
-"""What all RSA results share: look-up by kind of window, and saving."""
+"""What all RSA results share: their windows, their docstrings' text, and saving."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._docs import fill_doc
 from .._files import PathLike, write_hdf5
-from ..inputs import same_times, window_index
+from ..inputs import WINDOW_KINDS, WindowKind, check_windows, same_times, window_index
 
-WINDOWS = ("sliding", "cumulative")
 FILE_KIND = "RSA"
 FORMAT_VERSION = 1
 
+fill_rsa_doc = fill_doc(
+    features="""features : FeatureSpace | ndarray | dict
+    The model: a feature space, or a square or condensed RDM. A dict of models
+    shares the work on the brain data.""",
+    labels_rdm_model="""labels_rdm_model : array-like, shape (n_model_concepts,) | None
+    The concept of each row of the models that are given as RDMs.""",
+    rsa_metric="""rsa_metric : "spearman" | "pearson"
+    The correlation. For others, give ``condensed`` to ``mne_rsa.rsa``.""",
+    tags="""features : FeatureSpace | dict | None
+    Only tells which tag is the concept in names such as ``"run1/dog"``, so that
+    all trials of a concept are averaged, as in `decode`.""",
+    windows="""windows : str | sequence of str
+    ``"sliding"`` (one bin), ``"cumulative"`` (all bins so far), or both.""",
+    times="""times : array-like | None
+    The ends of the windows to show, in seconds. None spreads six evenly.""",
+)
 
+
+def accumulates(name: str) -> bool:
+    """Tell a kind of window that takes all bins so far from one that takes the last."""
+    return WINDOW_KINDS[name].bins(1).start == 0
+
+
+def check_kinds(windows: str | Iterable[str]) -> tuple[str, ...]:
+    """Return the kinds of window, if RDMs can be built for them a bin at a time."""
+
+    def suits(kind: WindowKind) -> bool:
+        starts = [kind.bins(window).start for window in range(100)]
+        stepwise = not any(starts) or starts == list(range(100))
+        return stepwise and not (kind.averages or kind.generalizes)
+
+    return check_windows(windows, [n for n, k in WINDOW_KINDS.items() if suits(k)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class WindowedResult:
-    """Base of the dataclasses that hold one array for each kind of window."""
+    """Base of the results that hold one array for each kind of window."""
 
     times: np.ndarray
     bin_width: float
@@ -36,21 +71,20 @@ class WindowedResult:
             f"ending at {self.times[0]:g} to {self.times[-1]:g} s>"
         )
 
-    def _columns(self, times: Any, among: np.ndarray | None = None) -> np.ndarray:
+    def _columns(self, times: ArrayLike | None, among: np.ndarray) -> np.ndarray:
         """Index the windows that end at ``times``; None spreads six over ``among``."""
         if times is not None:
             return find_windows(self.times, times)
-        among = np.arange(len(self.times)) if among is None else among
         n_shown = min(6, len(among))
         return among[np.arange(1, n_shown + 1) * len(among) // n_shown - 1]
 
-    def _spans(self, kind: str) -> np.ndarray:
-        """Return each window's start and end, shape (n_times, 2)."""
-        starts = np.round(self.times - self.bin_width, 12) + 0.0
-        if kind == "cumulative":
-            starts[:] = starts[0]
-        return np.column_stack([starts, self.times])
+    def _spans(self, kind: str, columns: np.ndarray) -> np.ndarray:
+        """Return the start and end of some windows, shape (n_columns, 2)."""
+        first_bins = [WINDOW_KINDS[kind].bins(column).start for column in columns]
+        starts = np.round(self.times[first_bins] - self.bin_width, 12) + 0.0
+        return np.column_stack([starts, self.times[columns]])
 
+    @fill_doc()
     def save(self, fname: PathLike, *, overwrite: bool = False) -> None:
         """Save the result for `read_rsa`.
 
@@ -58,22 +92,27 @@ class WindowedResult:
         ----------
         fname : path-like
             The HDF5 file, such as ``"sub-01-rsa.h5"``.
-        overwrite : bool
-            Whether to replace an existing file.
+        %(overwrite)s
         """
-        fields = asdict(self)  # type: ignore[call-overload]
-        content = dict(type=type(self).__name__, fields=fields)
+        saved = {f.name: getattr(self, f.name) for f in fields(self)}
+        saved.pop("tagged", None)
+        if "layout" in saved:
+            saved["layout"] = asdict(saved["layout"])
+        content = dict(type=type(self).__name__, fields=saved)
         write_hdf5(fname, FILE_KIND, FORMAT_VERSION, content, overwrite=overwrite)
 
 
-def find_windows(all_times: np.ndarray, times: Any) -> np.ndarray:
+Result = TypeVar("Result", bound=WindowedResult)
+
+
+def find_windows(all_times: np.ndarray, times: ArrayLike) -> np.ndarray:
     """Return the indices, in order, of the windows that end at ``times``."""
     if not np.size(times):
         raise ValueError("times is empty: give the end of at least one window.")
     return np.unique([window_index(all_times, time) for time in np.ravel(times)])
 
 
-def check_group(results: Any, kind: type) -> list[Any]:
+def check_group(results: object, kind: type[Result]) -> list[Result]:
     """Return participants' results as a list, if they have the same windows."""
     if not isinstance(results, Sequence) or not (
         results and all(isinstance(result, kind) for result in results)

@@ -184,7 +184,7 @@ def _test_model(
     work = len(kinds) * len(columns) * options["n_permutations"]
     if n_jobs is None and work < _MIN_PARALLEL_PERMUTATIONS:
         n_workers = 1
-    outcomes = Parallel(n_workers, return_as="generator")(jobs)
+    outcomes = Parallel(n_workers, "loky", return_as="generator")(jobs)
 
     t_values = {kind: np.full(shape, np.nan) for kind in kinds}
     ids = {kind: np.full(shape, -1, dtype=np.int32) for kind in kinds}

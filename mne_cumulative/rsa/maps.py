@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
-from ..inputs import check_windows
-from ._base import WindowedResult
+from ..inputs import Estimate, check_windows
+from ..viz.rsa import AxesGrid, plot_source_maps
+from ._base import WindowedResult, fill_rsa_doc
 from .layout import SourceLayout
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Maps(WindowedResult):
     scores: dict[str, np.ndarray]
-    times: np.ndarray
-    bin_width: float
     layout: SourceLayout
     rsa_metric: str
 
@@ -25,7 +25,7 @@ class _Maps(WindowedResult):
         """The kinds of window in the result."""
         return tuple(self.scores)
 
-    def _estimate(self, data: np.ndarray) -> Any:
+    def _estimate(self, data: np.ndarray) -> Estimate:
         return self.layout.estimate(data, self.times[0], self.bin_width)
 
     def _shown(self, kind: str) -> np.ndarray:
@@ -36,26 +36,26 @@ class _Maps(WindowedResult):
         """Return the windows from which a figure picks by default."""
         return np.arange(len(self.times))
 
+    @fill_rsa_doc
     def plot(
         self,
-        times: Any = None,
+        times: ArrayLike | None = None,
         *,
         windows: str | Sequence[str] | None = None,
         views: str | Sequence[str] | None = None,
         vmax: float | None = None,
         threshold: float = 0.0,
         inflate: bool = True,
-        axes: Any = None,
+        axes: AxesGrid = None,
         show: bool = True,
-    ) -> Any:
+    ) -> Figure:
         """Draw a grid of maps, with one column a window. It needs no display.
 
         A group's maps show the mean score inside its significant clusters.
 
         Parameters
         ----------
-        times : array-like | None
-            The ends of the windows to show, in seconds. None spreads six evenly.
+        %(times)s
         windows : str | sequence of str | None
             The kinds of window to show. None shows all.
         views : str | sequence of str | None
@@ -70,16 +70,12 @@ class _Maps(WindowedResult):
             Whether to smooth the surface, which opens the sulci.
         axes : array-like of matplotlib.axes.Axes | None
             One for each kind of window, view and time, in that order.
-        show : bool
-            Whether to show the figure.
+        %(show)s
 
         Returns
         -------
-        fig : matplotlib.figure.Figure
-            The figure.
+        %(fig)s
         """
-        from ..viz.rsa import plot_source_maps
-
         kinds = check_windows(windows or self.windows, self.windows)
         columns = self._columns(times, self._available())
         layout, maps = self.layout, {}
@@ -89,7 +85,7 @@ class _Maps(WindowedResult):
             maps[kind][layout.rows] = np.where(abs(shown) < threshold, np.nan, shown)
         return plot_source_maps(
             maps,
-            {kind: self._spans(kind)[columns] for kind in kinds},
+            {kind: self._spans(kind, columns) for kind in kinds},
             layout.positions,
             layout.triangles,
             layout.parts,
@@ -124,7 +120,7 @@ class SearchlightResult(_Maps):
     spatial_radius: float
     stc_rdm_metric: str
 
-    def __getitem__(self, kind: str) -> Any:
+    def __getitem__(self, kind: str) -> Estimate:
         return self._estimate(self.scores[self._check_kind(kind)])
 
     def __repr__(self) -> str:
@@ -168,7 +164,7 @@ class ClusterResult(_Maps):
     tail: int
     joint: bool
 
-    def __getitem__(self, kind: str) -> Any:
+    def __getitem__(self, kind: str) -> Estimate:
         return self._estimate(np.nan_to_num(self._shown(self._check_kind(kind))))
 
     def __repr__(self) -> str:
@@ -185,7 +181,7 @@ class ClusterResult(_Maps):
     def _available(self) -> np.ndarray:
         return np.flatnonzero(self.tested)
 
-    def mean(self, kind: str) -> Any:
+    def mean(self, kind: str) -> Estimate:
         """Return the mean map, not masked.
 
         Parameters

@@ -1,32 +1,39 @@
 """Model RDMs, from feature spaces or from arrays with labels."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TypeVar
 
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from ..features.space import FeatureSpace
-from ..inputs import as_labels, match_labels, unique_labels
+from ..features import FeatureSpace
+from ..inputs import Labels, as_labels, match_labels, unique_labels
 
 KERNEL_METRICS = ("spearman", "pearson")
+JOINT_METRICS = ("partial", "partial-spearman")
+
+Name = TypeVar("Name", bound=Hashable)
+Value = TypeVar("Value")
+Model = FeatureSpace | np.ndarray
+Features = Model | Mapping[Name, Model]
 
 
 class Models:
     """One model or a dict of them, checked before any work on the brain data."""
 
-    def __init__(self, features: Any, labels_rdm_model: Any) -> None:
+    def __init__(self, features: Features, labels_rdm_model: Labels | None) -> None:
         self._several = isinstance(features, Mapping)
-        self._models = dict(features) if self._several else {None: features}
+        self._models: dict[Hashable, Model] = (
+            dict(features) if isinstance(features, Mapping) else {None: features}
+        )
         if not self._models or not all(
-            isinstance(model, FeatureSpace | np.ndarray)
-            for model in self._models.values()
+            isinstance(model, Model) for model in self._models.values()
         ):
             raise TypeError(
                 "features must be a FeatureSpace, a model RDM as an array, or a dict "
                 "of these."
             )
-        self.known: list[Any] = []
+        self.known: list[Hashable] = []
         for name, model in self._models.items():
             if isinstance(model, FeatureSpace):
                 self.known.extend(model.labels)
@@ -35,13 +42,12 @@ class Models:
                 self._models[name] = _as_square(model, len(self._labels), name)
                 self.known.extend(self._labels)
 
-    def __len__(self) -> int:
-        return len(self._models)
-
-    def rdms(self, concepts: np.ndarray) -> np.ndarray:
+    def rdms(self, concepts: np.ndarray, rsa_metric: str) -> np.ndarray:
         """Return the condensed RDMs over ``concepts``, shape (n_models, n_pairs)."""
         if len(concepts) < 3:
             raise ValueError(f"RSA needs at least 3 concepts, got {len(concepts)}.")
+        if rsa_metric in JOINT_METRICS and len(self._models) < 2:
+            raise ValueError(f"{rsa_metric=} needs a dict of at least two models.")
         rdms = []
         for name, model in self._models.items():
             if isinstance(model, FeatureSpace):
@@ -60,17 +66,22 @@ class Models:
             rdms.append(rdm)
         return np.array(rdms)
 
-    def like_features(self, results: list[Any]) -> Any:
+    def like_features(self, results: Iterable[Value]) -> Value | dict[Hashable, Value]:
         """Return a result for each model, as a dict if the models came as one."""
         named = dict(zip(self._models, results, strict=True))
         return named if self._several else named[None]
+
+
+def known_labels(features: Features | None) -> list[Hashable]:
+    """List the labels that have features, which tell concepts from other tags."""
+    return [] if features is None else Models(features, None).known
 
 
 def _title(name: object) -> str:
     return "The model RDM" if name is None else f"The model RDM {name!r}"
 
 
-def _check_labels(labels: Any) -> np.ndarray:
+def _check_labels(labels: Labels | None) -> np.ndarray:
     if labels is None:
         raise ValueError(
             "A model RDM is joined to the data by label: give the concept of each of "

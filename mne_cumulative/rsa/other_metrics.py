@@ -1,28 +1,23 @@
 """Searchlight scores for the metrics that the kernel lacks, through mne-rsa."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from .._extras import import_extra
-from .models import KERNEL_METRICS
+from .models import JOINT_METRICS, KERNEL_METRICS
 
-_JOINT_METRICS = ("partial", "partial-spearman")
-RSA_METRICS = (*KERNEL_METRICS, "kendall-tau-a", *_JOINT_METRICS, "regression")
+RSA_METRICS = (*KERNEL_METRICS, "kendall-tau-a", *JOINT_METRICS, "regression")
+Distance = str | Callable[..., float]
 
 
 def check_metrics(
-    rdm_metric: Any, rdm_params: dict[str, Any], rsa_metric: str, n_models: int
+    rdm_metric: Distance, rdm_params: Mapping[str, object] | None, rsa_metric: str
 ) -> None:
     """Raise now what mne-rsa would raise on the first patch."""
     if rsa_metric not in RSA_METRICS:
         raise ValueError(f"rsa_metric must be in {RSA_METRICS}, got {rsa_metric!r}.")
-    if rsa_metric in _JOINT_METRICS and n_models < 2:
-        raise ValueError(
-            f"rsa_metric={rsa_metric!r} needs a dict of at least two models."
-        )
     if isinstance(rdm_metric, str) and not rdm_params:
         try:
             pdist(np.random.default_rng(0).random((5, 2)), rdm_metric)
@@ -36,8 +31,8 @@ def score_patches(
     patches: Sequence[np.ndarray],
     cumulative: Sequence[bool],
     models: np.ndarray,
-    rdm_metric: Any,
-    rdm_params: dict[str, Any],
+    rdm_metric: Distance,
+    rdm_params: Mapping[str, object] | None,
     rsa_metric: str,
 ) -> np.ndarray:
     """Score concepts x series x bins; shape (n_patches, n_bins, n_kinds, n_models)."""
@@ -62,14 +57,16 @@ def score_patches(
                 list(models),
                 patches=windows,
                 data_rdm_metric=rdm_metric,
-                data_rdm_params=rdm_params,
+                data_rdm_params=dict(rdm_params or {}),
                 rsa_metric=rsa_metric,
             )
             out[defined] = values.reshape(len(models), -1).T
     return scores
 
 
-def _is_defined(patch: np.ndarray, cumulative: bool, rdm_metric: Any) -> np.ndarray:
+def _is_defined(
+    patch: np.ndarray, cumulative: bool, rdm_metric: Distance
+) -> np.ndarray:
     """Tell for each window whether its RDM has distances, and not only zeros."""
     low, high = patch.min(axis=1), patch.max(axis=1)
     differs = np.ptp(patch, axis=0).any(axis=0)

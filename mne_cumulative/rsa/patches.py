@@ -16,14 +16,13 @@ _CACHE_SIZE = 4  # hemispheres
 _geodesic_cache: dict[bytes, sparse.csr_array] = {}
 
 
-def check_radius(radius: float) -> float:
+def check_radius(radius: float) -> None:
     """Refuse a radius that cannot be in metres."""
     if not isinstance(radius, numbers.Real) or not 0 < radius < _MAX_RADIUS:
         raise ValueError(
             f"spatial_radius is in metres, above 0 and below {_MAX_RADIUS}; got "
             f"{radius!r}. For 2 cm, give 0.02."
         )
-    return float(radius)
 
 
 def find_patches(

@@ -1,26 +1,35 @@
 """RDMs over all sensors, and their RSA time courses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, overload
 
 import mne
 import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
 
+from .._options import takes_options
 from .._resources import check_memory
+from ..features import FeatureSpace
 from ..inputs import (
+    DEFAULT_WINDOWS,
     ConceptData,
-    check_windows,
-    gather_concepts,
+    Labels,
+    Selection,
     label_key,
     list_labels,
+    look_up_categories,
     match_labels,
+    resolve_labels,
+    unique_labels,
 )
-from ..inputs.concepts import look_up_categories
-from ..inputs.labels import resolve_tags
-from ._base import WINDOWS, WindowedResult, check_group
-from .models import KERNEL_METRICS, Models
+from ..viz.rsa import AxesGrid, plot_rdm_grid, plot_rsa_curves
+from ._base import WindowedResult, accumulates, check_group, check_kinds, fill_rsa_doc
+from .models import KERNEL_METRICS, Features, Model, Models, Name, known_labels
+
+Curves = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,11 +56,12 @@ class SensorRDMs(WindowedResult):
     """
 
     condensed: dict[str, np.ndarray]
-    times: np.ndarray
-    bin_width: float
     concepts: np.ndarray
     categories: np.ndarray | None
     n_participants: int
+    # Each participant's data, if labels such as "run1/dog" may yet prove to be one
+    # concept. They are not saved.
+    tagged: tuple[ConceptData, ...] = ()
 
     @property
     def windows(self) -> tuple[str, ...]:
@@ -65,23 +75,51 @@ class SensorRDMs(WindowedResult):
         group = f" of {self.n_participants} participants" * (self.n_participants > 1)
         return self._describe(f"{len(self.concepts)} concepts{group}")
 
+    def joined(self, known: Labels) -> "SensorRDMs":
+        """Name the concepts as ``known`` does, and merge those that are one.
+
+        Parameters
+        ----------
+        known : array-like
+            The labels that have features.
+
+        Returns
+        -------
+        rdms : SensorRDMs
+            With "run1/dog" and "run2/dog" as "dog", from all their trials.
+        """
+        labels = np.array(resolve_labels(self.concepts.tolist(), known))
+        if len(unique_labels(labels)[0]) == len(labels):
+            return replace(self, concepts=labels, tagged=())
+        if not self.tagged:
+            raise ValueError(
+                f"Some of {list_labels(self.concepts)} are one concept, and these RDMs "
+                "cannot merge them. Give sensor_rdms features= or concepts=."
+            )
+        merged = (data.merge_tags(known) for data in self.tagged)
+        return average_rdms([compute_rdms(data, self.windows) for data in merged])
+
+    @overload
+    def rsa(self, features: Model, **options: Any) -> Curves: ...
+    @overload
+    def rsa(
+        self, features: Mapping[Name, Model], **options: Any
+    ) -> dict[Name, Curves]: ...
+    @fill_rsa_doc  # type: ignore[misc]
     def rsa(
         self,
-        features: Any,
+        features: Features,
         *,
         rsa_metric: str = "spearman",
-        labels_rdm_model: Any = None,
-    ) -> dict[Any, Any]:
+        labels_rdm_model: Labels | None = None,
+    ) -> Curves | dict[Hashable, Curves]:
         """Correlate each window's RDM with a model's.
 
         Parameters
         ----------
-        features : FeatureSpace | ndarray | dict
-            A feature space, a square or condensed RDM, or a dict of these.
-        rsa_metric : "spearman" | "pearson"
-            The correlation. For others, give ``condensed`` to ``mne_rsa.rsa``.
-        labels_rdm_model : array-like, shape (n_model_concepts,) | None
-            The concept of each row of the models that are given as RDMs.
+        %(features)s
+        %(rsa_metric)s
+        %(labels_rdm_model)s
 
         Returns
         -------
@@ -96,36 +134,29 @@ class SensorRDMs(WindowedResult):
                 f"rsa_metric must be in {KERNEL_METRICS}, got {rsa_metric!r}."
             )
         models = Models(features, labels_rdm_model)
-        known = dict.fromkeys(label_key(label).casefold() for label in models.known)
-        labels = np.array([resolve_tags(c, known) for c in self.concepts.tolist()])
-        ranked = rsa_metric == "spearman"
-        units = kernel.unit_models(models.rdms(labels), ranked)
-        scores = {
-            kind: kernel.score_rdms(rdms, units, ranked)
-            for kind, rdms in self.condensed.items()
-        }
+        brain, ranked = self.joined(models.known), rsa_metric == "spearman"
+        units = kernel.unit_models(models.rdms(brain.concepts, rsa_metric), ranked)
+        scores = [kernel.score_rdms(r, units, ranked) for r in brain.condensed.values()]
         return models.like_features(
-            [
-                {kind: values[:, index] for kind, values in scores.items()}
-                for index in range(len(models))
-            ]
+            dict(zip(self.windows, curves, strict=True))
+            for curves in np.transpose(scores, (2, 0, 1))
         )
 
+    @fill_rsa_doc
     def plot(
         self,
-        times: Any = None,
+        times: ArrayLike | None = None,
         *,
-        categories: Mapping[Any, Any] | None = None,
+        categories: Mapping[Hashable, Hashable] | None = None,
         scale: str = "percentile",
-        axes: Any = None,
+        axes: AxesGrid = None,
         show: bool = True,
-    ) -> Any:
+    ) -> Figure:
         """Draw the RDMs, with one row a kind of window and one column a time.
 
         Parameters
         ----------
-        times : array-like | None
-            The ends of the windows to show, in seconds. None spreads six evenly.
+        %(times)s
         categories : dict | None
             Each concept's category, such as ``features.categories``, in place of
             the result's own.
@@ -134,23 +165,19 @@ class SensorRDMs(WindowedResult):
             structure that RSA sees, or by its value, on one scale for each row.
         axes : array-like of matplotlib.axes.Axes | None
             One for each kind of window and time.
-        show : bool
-            Whether to show the figure.
+        %(show)s
 
         Returns
         -------
-        fig : matplotlib.figure.Figure
-            The figure.
+        %(fig)s
         """
-        from ..viz.rsa import plot_rdm_grid
-
-        columns = self._columns(times)
+        columns = self._columns(times, np.arange(len(self.times)))
         names = self.categories
         if categories is not None:
             names = look_up_categories(self.concepts, categories)
         return plot_rdm_grid(
             {kind: rdms[columns] for kind, rdms in self.condensed.items()},
-            {kind: self._spans(kind)[columns] for kind in self.windows},
+            {kind: self._spans(kind, columns) for kind in self.windows},
             self.concepts,
             names,
             scale=scale,
@@ -158,15 +185,16 @@ class SensorRDMs(WindowedResult):
             show=show,
         )
 
+    @fill_rsa_doc
     def plot_rsa(
         self,
-        features: Any,
+        features: Features,
         *,
         rsa_metric: str = "spearman",
-        labels_rdm_model: Any = None,
-        axes: Any = None,
+        labels_rdm_model: Labels | None = None,
+        axes: AxesGrid = None,
         show: bool = True,
-    ) -> Any:
+    ) -> Figure:
         """Draw the time courses that :meth:`rsa` gives, with one panel a model.
 
         Parameters
@@ -175,16 +203,12 @@ class SensorRDMs(WindowedResult):
             As for :meth:`rsa`.
         axes : array-like of matplotlib.axes.Axes | None
             One for each model.
-        show : bool
-            Whether to show the figure.
+        %(show)s
 
         Returns
         -------
-        fig : matplotlib.figure.Figure
-            The figure.
+        %(fig)s
         """
-        from ..viz.rsa import plot_rsa_curves
-
         models = features if isinstance(features, Mapping) else {"": features}
         scores = self.rsa(
             models, rsa_metric=rsa_metric, labels_rdm_model=labels_rdm_model
@@ -194,42 +218,28 @@ class SensorRDMs(WindowedResult):
 
 
 @mne.verbose
+@takes_options(Selection)
+@fill_rsa_doc
 def sensor_rdms(
-    epochs: mne.BaseEpochs | list[mne.Evoked],
+    epochs: mne.BaseEpochs | Iterable[mne.Evoked],
     *,
-    concepts: Any = None,
-    categories: Any = None,
-    picks: Any = None,
-    tmin: float | None = 0.0,
-    tmax: float | None = None,
-    bin_width: float = 0.02,
-    windows: str | Sequence[str] = WINDOWS,
-    noise_cov: mne.Covariance | None = None,
+    windows: str | Sequence[str] = DEFAULT_WINDOWS,
+    features: FeatureSpace | Mapping[str, FeatureSpace] | None = None,
     verbose: bool | str | int | None = None,
+    **options: Any,
 ) -> SensorRDMs:
     """Compute 1 - r between the concepts' patterns, over channels and a window's bins.
+
+    Without ``noise_cov``, each channel type is divided by its spread over concepts in
+    the first bin, before the response begins.
 
     Parameters
     ----------
     epochs : mne.Epochs | list of mne.Evoked
         The trials; each concept's are averaged.
-    concepts : str | array-like, shape (n_trials,) | None
-        A metadata column's name, one label a trial, or None for the event names.
-    categories : str | dict | None
-        A metadata column's name, or each concept's category, to label figures.
-    picks : str | array-like | None
-        The channels. None takes the good data channels.
-    tmin : float | None
-        Start of the first bin, in seconds. None is the first sample.
-    tmax : float | None
-        Bins that end after this time, or that the data do not fill, are dropped.
-    bin_width : float
-        Width of a bin, in seconds.
-    windows : str | sequence of str
-        ``"sliding"`` (one bin), ``"cumulative"`` (all bins so far), or both.
-    noise_cov : mne.Covariance | None
-        Whiten the channels with this. Without it, each channel type is divided by
-        its spread over concepts in the first bin, before the response begins.
+    %(windows)s
+    %(tags)s
+    %(options)s
     %(verbose)s
 
     Returns
@@ -237,20 +247,18 @@ def sensor_rdms(
     rdms : SensorRDMs
         One RDM for each window.
     """
+    data = Selection(**options).gather(epochs, known_labels(features))
+    return compute_rdms(data, windows)
+
+
+def compute_rdms(
+    data: ConceptData, windows: str | Sequence[str] = DEFAULT_WINDOWS
+) -> SensorRDMs:
+    """Do what `sensor_rdms` does, on data that are averaged and binned."""
     from . import kernel
 
-    kinds = check_windows(windows, WINDOWS)
-    brain = gather_concepts(
-        epochs,
-        concepts=concepts,
-        picks=picks,
-        tmin=tmin,
-        tmax=tmax,
-        bin_width=bin_width,
-        noise_cov=noise_cov,
-        categories=categories,
-    )
-    n_concepts, _, n_bins = brain.data.shape
+    kinds = check_kinds(windows)
+    n_concepts, _, n_bins = data.data.shape
     if n_concepts < 2:
         raise ValueError("An RDM needs at least two concepts; check concepts.")
     check_memory(
@@ -258,25 +266,24 @@ def sensor_rdms(
         "The RDMs",
         "Use wider bins, a shorter time range or fewer concepts.",
     )
-    data = brain.data if noise_cov is not None else _on_one_scale(brain)
-    rdms = kernel.window_rdms(
-        kernel.to_kernel_layout(data), [kind == "cumulative" for kind in kinds]
-    )
+    patterns = kernel.to_kernel_layout(_on_one_scale(data))
+    rdms = kernel.window_rdms(patterns, [accumulates(kind) for kind in kinds])
     return SensorRDMs(
         condensed=dict(zip(kinds, rdms, strict=True)),
-        times=brain.times,
-        bin_width=float(brain.bin_width),
-        concepts=brain.concepts,
-        categories=brain.categories,
+        times=data.times,
+        bin_width=float(data.bin_width),
+        concepts=data.concepts,
+        categories=data.categories,
         n_participants=1,
+        tagged=(data,) if any("/" in str(name) for name in data.concepts) else (),
     )
 
 
 def _on_one_scale(brain: ConceptData) -> np.ndarray:
     """Scale mixed channel types alike, without looking ahead in time."""
-    if brain.info is None or len(set(brain.info.get_channel_types())) == 1:
+    types = np.array(brain.info.get_channel_types() if brain.info else [])
+    if brain.whitened or len(set(types)) < 2:
         return brain.data
-    types = np.array(brain.info.get_channel_types())
     scaled = []
     for name in np.unique(types):
         data = brain.data[:, types == name]
@@ -312,11 +319,18 @@ def average_rdms(results: Sequence[SensorRDMs]) -> SensorRDMs:
             raise ValueError(
                 f"Result number {index} and the first differ in the concepts "
                 f"{list_labels(sorted(ours ^ theirs))}. Select the concepts that all "
-                "participants have before sensor_rdms."
+                "participants have before sensor_rdms; if only tags differ, give it "
+                "features= or concepts=."
             )
         rows = match_labels(first.concepts, result.concepts)
         pairs = squareform(pair_of[np.ix_(rows, rows)], checks=False)
         weight = result.n_participants / n_participants
         for kind, mean in means.items():
             mean += weight * result.condensed[kind][:, pairs]
-    return replace(first, condensed=means, n_participants=n_participants)
+    tagged = tuple(data for result in results for data in result.tagged)
+    return replace(
+        first,
+        condensed=means,
+        n_participants=n_participants,
+        tagged=tagged if len(tagged) == n_participants else (),
+    )

@@ -206,6 +206,23 @@ def test_one_window_and_selected_vertices(src, back, noise, features):
         part["cumulative"]
 
 
+def test_a_restricted_source_space_keeps_its_mesh(study, noise, features):
+    forward = study.forward
+    part = forward["src"][0]
+    rear = part["vertno"][part["rr"][part["vertno"], 1] < 0]
+    label = mne.Label(rear, hemi="lh")
+    small = mne.forward.restrict_forward_to_label(forward, label)["src"]
+    _, stcs = noise([rear, rear[:0]])
+    got, want = (
+        searchlight_rsa(stcs, features, space, concepts=LABELS)
+        for space in (small, forward["src"])
+    )
+    assert_array_equal(got["cumulative"].data, want["cumulative"].data)
+    ours, whole = (maps.layout.adjacency().toarray() > 0 for maps in (got, want))
+    assert (ours != whole).sum() < 0.02 * whole.sum()
+    assert got.plot(0.02).axes[0].collections
+
+
 def test_flat_patches_are_nan_there_alone(src, back, noise, features):
     _, stcs = noise(back)
     flat = geodesic_patches(src, back, 0.03)[0]
@@ -231,6 +248,7 @@ def test_flat_patches_are_nan_there_alone(src, back, noise, features):
         (dict(concepts=list("abcdefgz")), "'z'"),
         (dict(concepts=list("aaaabbbb")), "at least 3 concepts"),
         (dict(concepts=LABELS[:7]), "7 labels for 8"),
+        (dict(sel_vertices=mne.Label([1], hemi="lh", subject="sub-01")), "sub-01"),
         (dict(sel_vertices=[[], []]), "holds no vertex"),
         (dict(features=TIED), "labels_rdm_model"),
         (dict(features=TIED[1:], labels_rdm_model=LABELS), "has shape"),

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import pearsonr, spearmanr
 
-from mne_cumulative.rsa import average_rdms, sensor_rdms
+from mne_cumulative.inputs import Selection
+from mne_cumulative.rsa import average_rdms, compute_rdms, read_rsa, sensor_rdms
 
 LABELS = list("abcdefgh")
 MIXED = ["eeg"] * 3 + ["mag"] * 3
@@ -48,6 +49,29 @@ def test_tagged_names_find_their_features(data, features):
     assert_allclose(
         tagged.rsa(features)["sliding"], rdms_of(data).rsa(features)["sliding"]
     )
+
+
+def test_runs_of_a_concept_are_merged(features, tmp_path):
+    trials = np.random.default_rng(0).standard_normal((2, 21, 6, 4))
+    plain = (LABELS * 3)[:21]
+    tagged = [f"run{int(row > 7)}/{label}" for row, label in enumerate(plain)]
+    want = [rdms_of(one, MIXED, plain) for one in trials]
+    got = [rdms_of(one, MIXED, tagged) for one in trials]
+    early = rdms_of(trials[0], MIXED, tagged, features=features)
+    assert_allclose(early["cumulative"], want[0]["cumulative"])
+    for ours, right in (got[0], want[0]), (average_rdms(got), average_rdms(want)):
+        assert_allclose(ours.rsa(features)["sliding"], right.rsa(features)["sliding"])
+    got[0].save(tmp_path / "rdms.h5")
+    with pytest.raises(ValueError, match="features= or concepts="):
+        read_rsa(tmp_path / "rdms.h5").rsa(features)
+
+
+def test_whitened_data_are_not_rescaled(data):
+    data[:, 3:] *= 5
+    white = replace(
+        Selection(concepts="word").gather(make_epochs(data, MIXED)), whitened=True
+    )
+    assert_allclose(compute_rdms(white)["sliding"], rdms_of(data)["sliding"])
 
 
 def test_mixed_types_do_not_depend_on_units_or_later_samples(data):

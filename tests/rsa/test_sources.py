@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from mne_cumulative.rsa import concept_source_estimates, sources
+from mne_cumulative.inputs import Selection, bin_epochs
+from mne_cumulative.rsa import concept_source_estimates, estimate_sources, sources
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,34 @@ def test_equals_mne_concept_by_concept(study, inverse, options, monkeypatch):
         assert type(stcs[row]) is type(want) and stcs[row].subject == want.subject
         assert_allclose(stcs[row].times, want.times, atol=1e-12)
         assert_allclose(stcs[row].data, want.data, atol=1e-9 * np.abs(want.data).max())
+
+
+def test_resampled_subset_and_tagged_epochs(study, inverse):
+    epochs = study.epochs(0)[3:50].resample(61.3)
+    names = epochs.metadata.concept.tolist()
+    tagged = [f"run{row % 2}/{name}" for row, name in enumerate(names)]
+    stcs, concepts = concept_source_estimates(
+        epochs, inverse, concepts=tagged, features=study.features, method="MNE"
+    )
+    assert list(concepts) == sorted(set(names))
+    evoked = epochs[concepts[0]].average()
+    want = mne.minimum_norm.apply_inverse(evoked, inverse, method="MNE")
+    assert_allclose(stcs[0].times, want.times, atol=1e-12)
+    assert_allclose(stcs[0].data, want.data, rtol=1e-6)
+
+
+@pytest.mark.parametrize("ours, mnes", [("signed", "normal"), ("vector", "vector")])
+def test_the_core_equals_gathered_estimates(study, inverse, ours, mnes):
+    epochs, label = study.epochs(0), study.patches["V1"]
+    stcs, concepts = concept_source_estimates(
+        bin_epochs(epochs, tmin=0.05), inverse, pick_ori=mnes
+    )
+    want = Selection(concepts=concepts, picks=label, tmin=None).gather(stcs)
+    sensors = Selection(tmin=0.05).gather(epochs)
+    got = estimate_sources(sensors, inverse, pick_ori=ours, labels=[label])
+    assert (got.ch_names, got.subject) == (want.ch_names, want.subject)
+    assert_allclose(got.times, want.times)
+    assert_allclose(got.data, want.data, atol=1e-9)
 
 
 def test_bad_input(study, inverse):
