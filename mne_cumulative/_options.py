@@ -36,6 +36,12 @@ def option(default: Value, kind: str, text: str, **flag: object) -> Value:
     return field(default=default, metadata=dict(kind=kind, text=text, flag=flag))
 
 
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a value that is none of the choices."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {tuple(choices)}, got {value!r}.")
+
+
 def number_or_text(text: str) -> int | str:
     """Read a command-line value that can be a whole number or a name."""
     return int(text) if text.isdecimal() else text

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
-from .._options import number_or_text, option
+from .._options import check_choice, number_or_text, option
 from ..inputs import (
     DEFAULT_WINDOWS,
     WINDOW_KINDS,
@@ -176,12 +176,6 @@ class Settings(Selection):
 
 # A result holds what came of these: its concepts, channels, folds and seed.
 _ABOUT_THE_INPUT = ("concepts", "picks", "categories", "noise_cov", "test_set", "rng")
-
-
-def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    """Refuse a value that is none of the choices."""
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {tuple(choices)}, got {value!r}.")
 
 
 def make_seed(rng: Seed) -> int:

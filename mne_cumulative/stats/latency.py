@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
+from scipy.stats import bootstrap
 
+from ..inputs import counted
 from .pvalues import ROUNDING
-
-_BOOTSTRAP_BATCH = 2**20  # values drawn at a time
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,11 @@ class Latency:
     def __str__(self) -> str:
         if self.reason is not None:
             return f"none ({self.reason})"
-        missing = f"; {self.n_missing} concept(s) without one" if self.n_missing else ""
+        missing = (
+            f"; {counted(self.n_missing, 'concept')} without one"
+            if self.n_missing
+            else ""
+        )
         return (
             f"{1000 * self.time:.0f} ms (95% CI {1000 * self.low:.0f} to "
             f"{1000 * self.high:.0f} ms{missing})"
@@ -186,53 +190,14 @@ def ranges_table(marks: Mapping[str, np.ndarray], times: np.ndarray) -> pd.DataF
     )
 
 
-def bootstrap_mean(
-    values: ArrayLike,
-    *,
-    n_resamples: int = 10000,
-    confidence: float = 0.95,
-    rng: int | np.random.Generator | None = 0,
-) -> tuple[float, float, float]:
-    """Compute a mean and its percentile bootstrap interval, ignoring NaN.
-
-    Parameters
-    ----------
-    values : array-like, shape (n_values,)
-        The values, such as each concept's plateau. Their order does not matter.
-    n_resamples : int
-        The number of bootstrap samples.
-    confidence : float
-        The interval's coverage.
-    rng : int | numpy.random.Generator | None
-        The seed or generator.
-
-    Returns
-    -------
-    mean : float
-        The mean; NaN without values.
-    low, high : float
-        The interval; NaN with fewer than two values.
-    """
-    values = np.asarray(values, dtype=float)
-    if values.ndim != 1:
-        raise ValueError(f"values must be 1-D, got shape {values.shape}.")
-    if np.isinf(values).any():
-        raise ValueError("values must not hold inf.")
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence must be between 0 and 1, got {confidence}.")
-    if n_resamples < 1:
-        raise ValueError(f"n_resamples must be at least 1, got {n_resamples}.")
+def bootstrap_mean(values: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean of the values that are not NaN, and its 95% interval."""
     values = np.sort(values[~np.isnan(values)])
-    n_values = len(values)
-    if n_values < 2:
-        return float(values[0]) if n_values else np.nan, np.nan, np.nan
-
-    generator = np.random.default_rng(rng)
-    means = np.empty(n_resamples)
-    n_batches = -(-n_resamples * n_values // _BOOTSTRAP_BATCH)
-    for batch in np.array_split(means, n_batches):
-        generator.choice(values, (len(batch), n_values)).mean(axis=1, out=batch)
-    low, high = np.quantile(means, [(1 - confidence) / 2, (1 + confidence) / 2])
+    if len(values) < 2:
+        return float(values[0]) if len(values) else np.nan, np.nan, np.nan
+    low, high = bootstrap(
+        [values], np.mean, n_resamples=10000, batch=500, method="percentile", rng=0
+    ).confidence_interval
     return float(values.mean()), float(low), float(high)
 
 

@@ -84,7 +84,7 @@ class PlateauModel:
         return tests
 
 
-def fit_plateau_model(table: pd.DataFrame) -> PlateauModel:
+def fit_plateau_model(table: pd.DataFrame, *, unit: str = "concept") -> PlateauModel:
     """Compare plateaus between feature models and participants.
 
     Fits ``plateau ~ model + (1|concept)``, or with a participant column
@@ -97,6 +97,9 @@ def fit_plateau_model(table: pd.DataFrame) -> PlateauModel:
         The columns ``plateau``, ``concept``, ``model`` and optionally ``participant``,
         with at most one row per concept, model and participant. Plateaus may be in any
         unit, and NaN, but each model needs at least one in each participant.
+    unit : str
+        The column that has the random intercept. With ``"participant"`` the model is
+        ``plateau ~ model + (1|participant)``, and needs no ``concept`` column.
 
     Returns
     -------
@@ -105,15 +108,15 @@ def fit_plateau_model(table: pd.DataFrame) -> PlateauModel:
 
     Notes
     -----
-    Participants are a fixed effect, so the tests generalize to other concepts, not to
-    other people.
+    By default participants are a fixed effect, so the tests generalize to other
+    concepts, not to other people.
     """
-    plateaus, factors = _read_table(table)
+    plateaus, factors = _read_table(table, unit)
     present = ~np.isnan(plateaus)
     cells, models = pd.factorize(factors["model"])
     models = pd.Index(list(models), name="model", tupleize_cols=False)
     participants, cell_index = pd.Index([None]), models
-    if grouped := "participant" in factors:
+    if grouped := unit != "participant" and "participant" in factors:
         codes, labels = pd.factorize(factors["participant"])
         participants = pd.Index(list(labels), name="participant", tupleize_cols=False)
         cells = codes * len(models) + cells
@@ -124,7 +127,7 @@ def fit_plateau_model(table: pd.DataFrame) -> PlateauModel:
             "means cannot be estimated. Leave out the "
             f"{'participant or the ' if grouped else ''}model."
         )
-    concepts = pd.factorize(factors["concept"][present])[0]
+    concepts = pd.factorize(factors[unit][present])[0]
     fit = fit_cells(plateaus[present], cells[present], concepts)
 
     # Weights on the cells that give each marginal mean
@@ -152,10 +155,10 @@ def fit_plateau_model(table: pd.DataFrame) -> PlateauModel:
     )
 
 
-def _read_table(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+def _read_table(table: pd.DataFrame, unit: str) -> tuple[np.ndarray, pd.DataFrame]:
     """Check the table, and split it into plateaus and labels."""
     table = pd.DataFrame(table)
-    if missing := [key for key in ("plateau", "concept", "model") if key not in table]:
+    if missing := [key for key in ("plateau", unit, "model") if key not in table]:
         raise ValueError(
             f"The table lacks the columns {missing}; it has {list(table)}."
         )
@@ -168,7 +171,7 @@ def _read_table(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     if np.isinf(plateaus).any():
         raise ValueError("The plateau column holds inf. Use NaN for a missing plateau.")
     factors = table[
-        [key for key in ("concept", "model", "participant") if key in table]
+        [key for key in dict.fromkeys((unit, "model", "participant")) if key in table]
     ]
     for key in factors:
         if factors[key].isna().any():

@@ -1,15 +1,17 @@
 """Decoding curves and generalization matrices."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
 
+from ..inputs import GENERALIZING, WINDOW_KINDS
 from .style import WINDOW_COLORS, finish, make_axes, plain
 
 _MARK_SPACING = 0.04  # of the axes' height
-# A mark has the colour of the kind that wins, and the shape of what it beats.
-_BEATEN_MARKERS = dict(chance="o", sliding="v", average="x", cumulative="s")
 
 
 def plot_curves(
@@ -21,9 +23,9 @@ def plot_curves(
     ylabel: str,
     title: str | None,
     legend: bool,
-    axes: Any,
+    axes: Axes | None,
     show: bool,
-) -> Any:
+) -> Figure:
     """Draw each kind's mean and standard error, under rows of significance marks.
 
     ``marks`` has keys such as "cumulative beats sliding".
@@ -38,12 +40,14 @@ def plot_curves(
     marks = {test: marked for test, marked in marks.items() if marked.any()}
     for row, (test, marked) in enumerate(marks.items()):
         winner, _, loser = test.split()
+        # A mark has the colour of the kind that wins, and the shape of what it beats.
+        shape = WINDOW_KINDS[loser].marker if loser in WINDOW_KINDS else "o"
         ax.plot(
             ms[marked],
             np.full(marked.sum(), 1 - _MARK_SPACING * (row + 0.5)),
-            _BEATEN_MARKERS[loser],
-            ms=4 if loser == "sliding" else 3,
-            mew=0.8 if loser == "average" else 0,
+            shape,
+            ms=4 if shape == "v" else 3,
+            mew=0.8 if shape == "x" else 0,
             color=WINDOW_COLORS[winner],
             label=test,
             transform=ax.get_xaxis_transform(),
@@ -61,9 +65,9 @@ def plot_curves(
     return finish(fig, show)
 
 
-def share_legend(fig: Any, n_columns: int = 4) -> None:
+def share_legend(fig: Figure, n_columns: int = 4) -> None:
     """Put one legend, with every label of the figure's axes, under the figure."""
-    entries: dict[str, Any] = {}
+    entries: dict[str, Artist] = {}
     for ax in fig.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
@@ -86,12 +90,10 @@ def plot_generalization(
     lower_is_better: bool,
     label: str,
     title: str | None,
-    axes: Any,
+    axes: Sequence[Axes] | None,
     show: bool,
-) -> Any:
+) -> Figure:
     """Draw a (train, test) matrix about its baseline, and its significant cells."""
-    from matplotlib.colors import LinearSegmentedColormap
-
     panels = {"all cells": matrix}
     if significant is not None:
         panels["significant cells"] = np.where(significant, matrix, np.nan)
@@ -100,7 +102,7 @@ def plot_generalization(
     gain = (baseline - matrix) if lower_is_better else (matrix - baseline)
     reach = max(gain.max(), 0.05 * np.abs(gain).max(), 1e-12)
     # Losses stay a light grey, so that only gains catch the eye.
-    colors = ["0.7", "0.85", "white", WINDOW_COLORS["generalizing"], "#4A0A35"]
+    colors = ["0.7", "0.85", "white", GENERALIZING.color, "#4A0A35"]
     cmap = LinearSegmentedColormap.from_list("gain", colors)
     edges = 1000 * (times[[0, -1]] + [-bin_width / 2, bin_width / 2])
     for ax, (name, values) in zip(row, panels.items(), strict=True):

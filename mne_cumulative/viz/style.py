@@ -1,8 +1,11 @@
 """What all figures share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ..inputs import WINDOW_KINDS
 
@@ -15,12 +18,12 @@ def plain(text: object) -> str:
 
 
 def make_axes(
-    axes: Any,
+    axes: Axes | Sequence[Axes] | np.ndarray | None,
     n_rows: int = 1,
     n_cols: int = 1,
     size: tuple[float, float] = (5.5, 3.6),
     **kwargs: Any,
-) -> tuple[Any, np.ndarray]:
+) -> tuple[Figure, np.ndarray]:
     """Return a figure and its (n_rows, n_cols) axes; ``size`` is one panel's."""
     if axes is None:
         import matplotlib.pyplot as plt
@@ -39,7 +42,7 @@ def make_axes(
     return axes.flat[0].figure, axes.reshape(n_rows, n_cols)
 
 
-def finish(fig: Any, show: bool) -> Any:
+def finish(fig: Figure, show: bool) -> Figure:
     """Show the figure, where the backend can, and return it."""
     if show and fig.canvas.manager is not None:
         import matplotlib.pyplot as plt

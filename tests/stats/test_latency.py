@@ -97,10 +97,9 @@ def test_bootstrap_mean():
     assert_allclose(
         [mean, low, high], values.mean() + np.r_[0, -error, error], atol=0.005
     )
-    assert bootstrap_mean([np.nan, *values[::-1]]) == (mean, low, high)
-    assert low < bootstrap_mean(values, confidence=0.5)[1]
-    assert_array_equal(bootstrap_mean([np.nan]), [np.nan] * 3)
-    assert_array_equal(bootstrap_mean([np.nan, 2]), [2, np.nan, np.nan])
+    assert bootstrap_mean(np.r_[np.nan, values[::-1]]) == (mean, low, high)
+    assert_array_equal(bootstrap_mean(np.r_[np.nan]), [np.nan] * 3)
+    assert_array_equal(bootstrap_mean(np.r_[np.nan, 2]), [2, np.nan, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -114,8 +113,6 @@ def test_bootstrap_mean():
         (lambda: generalization_onset([True, True], [1, 2]), r"end in \(2, 2\)"),
         (lambda: generalization_onset(np.eye(2), [1, 2], min_run=0), "min_run"),
         (lambda: significant_ranges(np.eye(2), [1, 2]), "1-D"),
-        (lambda: bootstrap_mean([1, 2], confidence=95), "confidence"),
-        (lambda: bootstrap_mean([1, np.inf]), "inf"),
     ],
 )
 def test_bad_input(call, match):

@@ -6,16 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...stats import CORRECTIONS, correct_pvalues, permutation_pvalues
+from ...inputs import curve_kinds
+from ...stats import correct_pvalues, permutation_pvalues
 from ..engine import Scoring
-
-
-def check_correction(correction: str) -> None:
-    """Refuse an unknown correction before any work depends on it."""
-    if correction not in CORRECTIONS:
-        raise ValueError(
-            f"correction must be one of {CORRECTIONS}, got {correction!r}."
-        )
 
 
 class _PermutationTest:
@@ -149,9 +142,8 @@ def significance_marks(
 ) -> dict[str, np.ndarray]:
     """Mark the windows where each test on the curves is significant, corrected."""
     marks = {
-        f"{kind} beats chance": window.pvalues_corrected < alpha
-        for kind, window in windows.items()
-        if kind != "generalizing"
+        f"{kind} beats chance": windows[kind].pvalues_corrected < alpha
+        for kind in curve_kinds(windows)
     }
     for control, contrast in contrasts.items():
         differs = contrast.pvalues_corrected < alpha

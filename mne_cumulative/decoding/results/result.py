@@ -1,18 +1,23 @@
 """The result of `decode`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ... import stats
+from ..._docs import fill_doc
 from ..._files import PathLike, read_hdf5, write_hdf5
+from ..._options import check_choice
+from ...inputs import CUMULATIVE, GENERALIZING, SLIDING, WINDOW_KINDS, curve_kinds
 from ...stats import Latency
 from ...viz import decoding as viz
 from ..engine import Scoring
-from .curves import Contrast, WindowResult, check_correction, significance_marks
+from .curves import Contrast, WindowResult, significance_marks
 
 FORMAT_VERSION = 1
 
@@ -90,7 +95,7 @@ class DecodingResult(Mapping[str, WindowResult]):
     @property
     def curve_kinds(self) -> list[str]:
         """The window kinds that have a curve, and not a matrix."""
-        return [kind for kind in self if kind != "generalizing"]
+        return curve_kinds(self)
 
     def summary(self) -> dict[str, str]:
         """Describe the data and the main findings.
@@ -117,9 +122,9 @@ class DecodingResult(Mapping[str, WindowResult]):
         if len(self.permutations):
             for test, text in self.significant_ranges()["text"].items():
                 summary[str(test).capitalize()] = text
-            if "cumulative" in self:
+            if CUMULATIVE.name in self:
                 summary["Plateau"] = str(self.plateau())
-            if "generalizing" in self:
+            if GENERALIZING.name in self:
                 onset = self.generalization_onset()
                 text = "none" if np.isnan(onset) else f"{1000 * onset:g} ms"
                 summary["Generalization onset"] = text
@@ -138,7 +143,7 @@ class DecodingResult(Mapping[str, WindowResult]):
         result : DecodingResult
             A result that shares this one's arrays.
         """
-        check_correction(correction)
+        check_choice("correction", correction, stats.CORRECTIONS)
         return replace(
             self,
             windows={k: replace(v, correction=correction) for k, v in self.items()},
@@ -148,6 +153,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             settings={**self.settings, "correction": correction},
         )
 
+    @fill_doc()
     def significant_ranges(self, alpha: float = 0.05) -> pd.DataFrame:
         """List when each test is significant, after correction.
 
@@ -164,8 +170,8 @@ class DecodingResult(Mapping[str, WindowResult]):
         """
         self._require_permutations()
         marks = significance_marks(self.windows, self.contrasts, alpha)
-        if "generalizing" in self:
-            cells = self["generalizing"].pvalues_corrected < alpha
+        if GENERALIZING.name in self:
+            cells = self[GENERALIZING.name].pvalues_corrected < alpha
             np.fill_diagonal(cells, False)
             marks["generalizes to another window"] = cells.sum(axis=1) > 0
         return stats.ranges_table(marks, self.times)
@@ -175,7 +181,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             raise ValueError("Nothing was tested: decode with n_permutations above 0.")
 
     def _plateaus(self, kind: str, threshold: float, no_gain: str) -> np.ndarray:
-        if kind == "generalizing":
+        if WINDOW_KINDS[kind].generalizes:
             raise ValueError(
                 "Only curves have plateaus, not the generalization matrix."
             )
@@ -200,17 +206,16 @@ class DecodingResult(Mapping[str, WindowResult]):
             ``concept``, then ``plateau`` (cumulative windows) and ``trough``
             (sliding ones) in seconds. Noise has these too; see :meth:`plateau`.
         """
-        columns = {"cumulative": "plateau", "sliding": "trough"}
         latencies = {
-            name: self._plateaus(kind, threshold, no_gain)
-            for kind, name in columns.items()
-            if kind in self
+            latency: self._plateaus(kind, threshold, no_gain)
+            for kind in reversed(WINDOW_KINDS)
+            if kind in self and (latency := WINDOW_KINDS[kind].latency)
         }
         return pd.DataFrame({"concept": self.concepts, **latencies})
 
     def plateau(
         self,
-        kind: str = "cumulative",
+        kind: str = CUMULATIVE.name,
         *,
         alpha: float = 0.05,
         threshold: float = 0.05,
@@ -258,15 +263,15 @@ class DecodingResult(Mapping[str, WindowResult]):
         trough : Latency
             The mean of the concepts' troughs.
         """
-        return self.plateau("sliding", **kwargs)
+        return self.plateau(SLIDING.name, **kwargs)
 
+    @fill_doc()
     def generalization_onset(self, alpha: float = 0.05, *, min_run: int = 3) -> float:
         """Find when decoders start to generalize to the neighbouring window.
 
         Parameters
         ----------
-        alpha : float
-            The significance level, after correction.
+        %(level)s
         min_run : int
             See :func:`mne_cumulative.generalization_onset`.
 
@@ -276,7 +281,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             In seconds, or NaN.
         """
         self._require_permutations()
-        significant = self["generalizing"].pvalues_corrected < alpha
+        significant = self[GENERALIZING.name].pvalues_corrected < alpha
         return float(
             stats.generalization_onset(significant, self.times, min_run=min_run)
         )
@@ -301,11 +306,11 @@ class DecodingResult(Mapping[str, WindowResult]):
         for kind, window in self.items():
             scores = window.mean[None] if average else window.scores
             concept, *time = np.indices(scores.shape).reshape(scores.ndim, -1)
-            columns: dict[str, Any] = {"window": kind}
+            columns: dict[str, object] = {"window": kind}
             if not average:
                 columns["concept"] = self.concepts[concept]
             columns["time"] = self.times[time[0]]
-            if "generalizing" in self:
+            if GENERALIZING.name in self:
                 columns["test_time"] = self.times[time[-1]]
             columns[name] = scores.ravel()
             if average:
@@ -318,33 +323,30 @@ class DecodingResult(Mapping[str, WindowResult]):
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
 
+    @fill_doc()
     def plot(
         self,
         *,
         alpha: float = 0.05,
         legend: bool = True,
-        axes: Any = None,
+        axes: Axes | None = None,
         show: bool = True,
-    ) -> Any:
+    ) -> Figure:
         """Plot the curves, with standard errors, baseline and significance marks.
 
         A result with no curves plots its generalization matrix.
 
         Parameters
         ----------
-        alpha : float
-            The significance level, after correction.
+        %(level)s
         legend : bool
             Whether to add a legend.
-        axes : matplotlib.axes.Axes | None
-            Where to draw.
-        show : bool
-            Whether to show the figure.
+        %(axes)s
+        %(show)s
 
         Returns
         -------
-        fig : matplotlib.figure.Figure
-            The figure.
+        %(fig)s
         """
         if not self.curve_kinds:
             return self.plot_generalization(alpha=alpha, axes=axes, show=show)
@@ -360,26 +362,28 @@ class DecodingResult(Mapping[str, WindowResult]):
             show=show,
         )
 
+    @fill_doc()
     def plot_generalization(
-        self, *, alpha: float = 0.05, axes: Any = None, show: bool = True
-    ) -> Any:
+        self,
+        *,
+        alpha: float = 0.05,
+        axes: Sequence[Axes] | None = None,
+        show: bool = True,
+    ) -> Figure:
         """Plot the generalization matrix and, beside it, its significant cells.
 
         Parameters
         ----------
-        alpha : float
-            The significance level, after correction.
+        %(level)s
         axes : list of matplotlib.axes.Axes | None
             Two axes, or one if there were no permutations.
-        show : bool
-            Whether to show the figure.
+        %(show)s
 
         Returns
         -------
-        fig : matplotlib.figure.Figure
-            The figure.
+        %(fig)s
         """
-        window = self["generalizing"]
+        window = self[GENERALIZING.name]
         return viz.plot_generalization(
             self.times,
             self.settings["bin_width"],
@@ -393,6 +397,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             show=show,
         )
 
+    @fill_doc()
     def save(self, fname: PathLike, *, overwrite: bool = False) -> None:
         """Save the whole result as HDF5, for :func:`read_decoding`.
 
@@ -400,8 +405,7 @@ class DecodingResult(Mapping[str, WindowResult]):
         ----------
         fname : path-like
             The file, by convention ending in ``.h5``.
-        overwrite : bool
-            Whether to replace an existing file.
+        %(overwrite)s
         """
         content = _as_dict(self)
         for group in ("windows", "contrasts"):
@@ -411,7 +415,7 @@ class DecodingResult(Mapping[str, WindowResult]):
         write_hdf5(fname, "decoding", FORMAT_VERSION, content, overwrite=overwrite)
 
 
-def _as_dict(instance: Any) -> dict[str, Any]:
+def _as_dict(instance: DecodingResult | WindowResult | Contrast) -> dict[str, Any]:
     return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
