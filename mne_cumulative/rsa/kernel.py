@@ -7,10 +7,8 @@ keep them from being vectorised.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .._compile import compiled
 
@@ -37,14 +35,18 @@ def window_rdms(data: np.ndarray, cumulative: Sequence[bool]) -> np.ndarray:
     rdms = np.empty((n_bins, len(cumulative), n_concepts * (n_concepts - 1) // 2))
     for _ in _fill_blocks(data, np.arange(n_series), np.array(cumulative), rdms):
         pass
+    rdms[rdms < _FLAT_RANGE] = 0
     return rdms.transpose(1, 0, 2)
 
 
-def unit_models(rdms: np.ndarray, ranked: bool) -> np.ndarray:
-    """Rank, centre and normalise model RDMs of shape (n_models, n_pairs)."""
-    models = rankdata(rdms, axis=1) if ranked else rdms
-    models = models - models.mean(axis=1, keepdims=True)
-    return models / np.linalg.norm(models, axis=1, keepdims=True)
+def unit_rdms(rdms: np.ndarray, ranked: bool) -> np.ndarray:
+    """Rank, centre and normalise rows of distances, so products are correlations."""
+    rows = np.ascontiguousarray(rdms - np.minimum(rdms.min(axis=1, keepdims=True), 0))
+    # A power of two takes any unit to about 1, and rounds nothing.
+    np.ldexp(rows, -np.frexp(rows.max(axis=1, keepdims=True))[1], out=rows)
+    norms = _centre(rows, ranked, _empty_keys(*rows.shape))
+    rows /= norms
+    return rows
 
 
 def score_patches(
@@ -54,7 +56,7 @@ def score_patches(
     models: np.ndarray,
     ranked: bool,
 ) -> np.ndarray:
-    """Correlate every patch's RDMs with the output of :func:`unit_models`.
+    """Correlate every patch's RDMs with the output of :func:`unit_rdms`.
 
     The result has shape (n_patches, n_bins, n_kinds, n_models), and is NaN where an
     RDM is undefined or constant.
@@ -69,16 +71,9 @@ def score_patches(
         for start, block in _fill_blocks(data, members, kinds, buffer):
             rows = block.reshape(-1, n_pairs)
             first = start * len(kinds)
-            _score(rows, models, ranked, keys, out[first : first + len(rows)])
+            norms = _centre(rows, ranked, keys)
+            out[first : first + len(rows)] = rows @ models.T / norms
     return scores.reshape(len(patches), n_bins, len(kinds), n_models)
-
-
-def score_rdms(rdms: np.ndarray, models: np.ndarray, ranked: bool) -> np.ndarray:
-    """Correlate correlation RDMs (n_rdms, n_pairs) with :func:`unit_models`."""
-    rows = np.array(rdms, dtype=np.float64, order="C")
-    scores = np.empty((len(rows), len(models)))
-    _score(rows, models, ranked, _empty_keys(*rows.shape), scores)
-    return scores
 
 
 def _empty_keys(n_rows: int, n_pairs: int) -> np.ndarray:
@@ -99,25 +94,21 @@ def _fill_blocks(
         yield start, block
 
 
-def _score(
-    rows: np.ndarray,
-    models: np.ndarray,
-    ranked: bool,
-    keys: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write the correlations of ``rows``, which are overwritten, into ``out``."""
-    norms = np.empty((len(rows), 1))
-    if ranked:
-        keys = keys[: len(rows)]
-        index_bits = (rows.shape[1] - 1).bit_length()
-        _fill_keys(rows, index_bits, keys, norms)
-        keys.sort()  # NumPy's integer sort uses SIMD; numba's and argsort are slower.
-        _to_centred_ranks(rows, index_bits, keys, norms)
-    else:
-        _centre_rows(rows, norms)
-    np.dot(rows, models.T, out=out)
-    out /= norms
+def _centre(rows: np.ndarray, ranked: bool, keys: np.ndarray) -> np.ndarray:
+    """Centre non-negative ``rows``, or their ranks, in place; return their norms.
+
+    The norm is NaN for a row that is undefined or constant.
+    """
+    if not ranked:
+        rows -= rows.mean(axis=1, keepdims=True)
+        varies = np.ptp(rows, axis=1) > _FLAT_RANGE
+        return np.where(varies, np.sqrt(np.vecdot(rows, rows)), np.nan)[:, np.newaxis]
+    keys, norms = keys[: len(rows)], np.empty((len(rows), 1))
+    index_bits = (rows.shape[1] - 1).bit_length()
+    _fill_keys(rows, index_bits, keys, norms)
+    keys.sort()  # NumPy's integer sort uses SIMD; numba's and argsort are slower.
+    _to_centred_ranks(rows, index_bits, keys, norms)
+    return norms
 
 
 @compiled
@@ -300,19 +291,3 @@ def _rank_run(row: np.ndarray, run: np.ndarray, mask: int, first_rank: float) ->
         removed += (float(stop - start) ** 3 - (stop - start)) / 12
         start = stop
     return removed
-
-
-@partial(compiled, fastmath={"reassoc"})
-def _centre_rows(rows: np.ndarray, norms: np.ndarray) -> None:
-    """Centre each row and find its norm, or NaN for an undefined or constant row."""
-    for r in range(len(rows)):
-        row = rows[r]
-        low, high = _bounds(row)
-        mean = squares = 0.0
-        for pair in range(len(row)):
-            mean += row[pair]
-        mean /= len(row)
-        for pair in range(len(row)):
-            row[pair] -= mean
-            squares += row[pair] ** 2
-        norms[r, 0] = np.sqrt(squares) if high - low > _FLAT_RANGE else np.nan

@@ -36,47 +36,27 @@ def score_patches(
     rsa_metric: str,
 ) -> np.ndarray:
     """Score concepts x series x bins; shape (n_patches, n_bins, n_kinds, n_models)."""
-    from mne_rsa import rsa_array
+    import mne_rsa
 
-    scores = np.full(
-        (len(patches), data.shape[2], len(cumulative), len(models)), np.nan
-    )
+    shape = (data.shape[2], len(cumulative))
+    scores = np.full((len(patches), *shape, len(models)), np.nan)
     for members, out in zip(patches, scores, strict=True):
-        patch = data[:, members]
-        # mne-rsa would warn, fail or rank NaN where an RDM is undefined.
-        defined = np.column_stack(
-            [_is_defined(patch, kind, rdm_metric) for kind in cumulative]
-        )
-        windows = [
-            np.s_[:, :, 0 if cumulative[kind] else last : last + 1]
-            for last, kind in np.argwhere(defined)
-        ]
-        if windows:
-            values = rsa_array(
-                patch,
-                list(models),
-                patches=windows,
-                data_rdm_metric=rdm_metric,
-                data_rdm_params=dict(rdm_params or {}),
-                rsa_metric=rsa_metric,
-            )
-            out[defined] = values.reshape(len(models), -1).T
+        patch, rdms = data[:, members], {}
+        for last, kind in np.ndindex(shape):
+            window = patch[:, :, 0 if cumulative[kind] else last : last + 1]
+            rows = window.reshape(len(window), -1)
+            if _is_defined(rows, rdm_metric):
+                rdms[last, kind] = pdist(rows, rdm_metric, **(rdm_params or {}))
+        values = mne_rsa.rsa_gen(iter(rdms.values()), list(models), rsa_metric)
+        for at, value in zip(rdms, values, strict=True):
+            out[at] = value
     return scores
 
 
-def _is_defined(
-    patch: np.ndarray, cumulative: bool, rdm_metric: Distance
-) -> np.ndarray:
-    """Tell for each window whether its RDM has distances, and not only zeros."""
-    low, high = patch.min(axis=1), patch.max(axis=1)
-    differs = np.ptp(patch, axis=0).any(axis=0)
-    if cumulative:
-        low = np.minimum.accumulate(low, axis=1)
-        high = np.maximum.accumulate(high, axis=1)
-        differs = np.logical_or.accumulate(differs)
-    if rdm_metric == "correlation":
-        return differs & (low < high).all(axis=0)
-    if rdm_metric == "cosine":
-        n_values = patch.shape[1] * (1 + cumulative * np.arange(patch.shape[2]))
-        return differs & (n_values > 1) & ((low != 0) | (high != 0)).all(axis=0)
-    return differs
+def _is_defined(rows: np.ndarray, rdm_metric: Distance) -> bool:
+    """Tell whether patterns have distances, and not only zeros."""
+    if rdm_metric == "correlation" and not np.ptp(rows, axis=1).all():
+        return False
+    if rdm_metric == "cosine" and not (rows.shape[1] > 1 and rows.any(axis=1).all()):
+        return False
+    return bool((rows != rows[0]).any())

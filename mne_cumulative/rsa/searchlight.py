@@ -229,7 +229,7 @@ def _score(
             kernel.score_patches,
             kernel.to_kernel_layout(data),
             cumulative=cumulative,
-            models=kernel.unit_models(rdms, ranked),
+            models=kernel.unit_rdms(rdms, ranked),
             ranked=ranked,
         )
         return map_threads(score, tasks, n_workers, "Searchlight")

@@ -75,19 +75,8 @@ class SensorRDMs(WindowedResult):
         group = f" of {self.n_participants} participants" * (self.n_participants > 1)
         return self._describe(f"{len(self.concepts)} concepts{group}")
 
-    def joined(self, known: Labels) -> "SensorRDMs":
-        """Name the concepts as ``known`` does, and merge those that are one.
-
-        Parameters
-        ----------
-        known : array-like
-            The labels that have features.
-
-        Returns
-        -------
-        rdms : SensorRDMs
-            With "run1/dog" and "run2/dog" as "dog", from all their trials.
-        """
+    def _joined(self, known: Labels) -> "SensorRDMs":
+        """Name the concepts as ``known`` does, and merge those that are one."""
         labels = np.array(resolve_labels(self.concepts.tolist(), known))
         if len(unique_labels(labels)[0]) == len(labels):
             return replace(self, concepts=labels, tagged=())
@@ -134,9 +123,12 @@ class SensorRDMs(WindowedResult):
                 f"rsa_metric must be in {KERNEL_METRICS}, got {rsa_metric!r}."
             )
         models = Models(features, labels_rdm_model)
-        brain, ranked = self.joined(models.known), rsa_metric == "spearman"
-        units = kernel.unit_models(models.rdms(brain.concepts, rsa_metric), ranked)
-        scores = [kernel.score_rdms(r, units, ranked) for r in brain.condensed.values()]
+        brain, ranked = self._joined(models.known), rsa_metric == "spearman"
+        units = kernel.unit_rdms(models.rdms(brain.concepts, rsa_metric), ranked)
+        scores = [
+            kernel.unit_rdms(rdms, ranked) @ units.T
+            for rdms in brain.condensed.values()
+        ]
         return models.like_features(
             dict(zip(self.windows, curves, strict=True))
             for curves in np.transpose(scores, (2, 0, 1))

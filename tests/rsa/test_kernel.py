@@ -13,7 +13,7 @@ def plain_rdm(data, stop, cumulative):
 
 
 def scores(data, patches, models, ranked=True, kinds=(False, True)):
-    units = kernel.unit_models(models, ranked)
+    units = kernel.unit_rdms(models, ranked)
     layout = kernel.to_kernel_layout(data)
     return kernel.score_patches(layout, patches, kinds, units, ranked)
 
@@ -56,7 +56,7 @@ def test_ranks_are_exact_for_ties_and_crowded_values(n_pairs):
     rows[:, 0] = 2.0
     model = rng.random((1, n_pairs))
     before = rows.copy()
-    got = kernel.score_rdms(rows, kernel.unit_models(model, True), True)
+    got = kernel.unit_rdms(rows, True) @ kernel.unit_rdms(1e-26 * model, True).T
     want = [spearmanr(row, model[0]).statistic for row in rows]
     assert_allclose(got[:, 0], want, atol=1e-13)
     assert_array_equal(rows, before)
