@@ -1,39 +1,45 @@
 """The paper's visual feature spaces, from CORnet-S."""
 
-import hashlib
 import logging
 from collections.abc import Iterable, Mapping
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING
 
 import mne
 from mne.utils import logger
 
 from .._extras import import_extra
-from .._files import PathLike
-from ..inputs import list_labels
-from .images import list_images
+from .._files import PathLike, make_folder
+from .._folder import file_digest
+from ..inputs import Labels, list_labels
+from ._docs import fill_features_doc
+from .images import Colour, Pictures, list_images
 from .networks import check_passes, network_features
-from .space import FeatureSpace
+from .space import Categories, FeatureSpace
+from .targets import Components
+
+if TYPE_CHECKING:
+    import torch
 
 WEIGHTS_URL = "https://s3.amazonaws.com/cornet-models/cornet_s-1d3f7974.pth"
 WEIGHTS_SHA256_PREFIX = "1d3f7974"
 
 
 @mne.verbose
+@fill_features_doc
 def cornet_features(
-    images: Any,
-    concepts: Any = None,
+    images: Pictures,
+    concepts: Labels | None = None,
     *,
     weights: PathLike | None = None,
     layers: str | Iterable[str] = ("V1", "V2", "V4", "IT"),
     recurrent_pass: int | Mapping[str, int] = 0,
-    background: str | tuple[int, int, int] = "white",
+    background: Colour = "white",
     batch_size: int = 8,
-    device: Any = None,
-    n_components: int | Literal["all"] | None = "all",
-    categories: Mapping[Any, str] | None = None,
+    device: "str | torch.device | None" = None,
+    n_components: Components = "all",
+    categories: Categories | None = None,
     verbose: bool | str | int | None = None,
 ) -> dict[str, FeatureSpace]:
     """Get the responses of CORnet-S's areas to pictures.
@@ -43,12 +49,7 @@ def cornet_features(
 
     Parameters
     ----------
-    images : path-like | list of path-like
-        A folder that holds a folder of pictures per concept, or one picture named
-        after each concept; or a list of picture files or of concepts' folders.
-    concepts : array-like | None
-        For a list, the concept of each entry; folders default to their names. For
-        one folder, the concepts to take from it; None takes all.
+    %(images)s
     weights : path-like | None
         A CORnet-S checkpoint. None downloads the published one, once, into torch's
         hub folder, and checks its hash.
@@ -57,16 +58,9 @@ def cornet_features(
     recurrent_pass : int | dict
         The pass to take of V2 (0 or 1), V4 (0 to 3) and IT (0 or 1). A dict gives
         it by layer, with 0 for those left out.
-    background : str | tuple of int
-        The colour behind transparent pixels, as a name or RGB from 0 to 255.
-    batch_size : int
-        The number of pictures in a forward pass.
-    device : str | torch.device | None
-        Where to run, such as ``"cuda"``. None is the CPU.
-    n_components : int | "all" | None
-        The number of principal components to keep; see :class:`FeatureSpace`.
-    categories : dict | None
-        Each concept's category.
+    %(running)s
+    %(n_components)s
+    %(categories)s
     %(verbose)s
 
     Returns
@@ -75,14 +69,14 @@ def cornet_features(
         For each layer, its flattened outputs in float32, one row a picture. V1, V2,
         V4 and IT have 200,704, 100,352, 50,176 and 25,088 units.
 
-    See Also
-    --------
-    network_features
-
     References
     ----------
     Kubilius et al. (2019). Brain-like object recognition with high-performing
     shallow recurrent ANNs.
+
+    Examples
+    --------
+    >>> cornet_features("stimuli")["IT"].save("IT.npz")  # doctest: +SKIP
     """
     import_extra("torch")
     from .cornet_network import N_PASSES
@@ -116,7 +110,7 @@ def cornet_features(
     return dict(zip(passes, spaces.values(), strict=True))
 
 
-def load_cornet(weights: PathLike | None) -> Any:
+def load_cornet(weights: PathLike | None) -> "torch.nn.Module":
     """Get CORnet-S in evaluation mode, with every weight from the checkpoint."""
     import torch
 
@@ -150,19 +144,14 @@ def _fetch_weights() -> Path:
 
     fname = Path(torch.hub.get_dir(), "checkpoints", WEIGHTS_URL.rpartition("/")[2])
     if fname.exists():
-        with fname.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        if not digest.startswith(WEIGHTS_SHA256_PREFIX):
+        if not file_digest(fname).startswith(WEIGHTS_SHA256_PREFIX):
             raise OSError(f"{fname} has the wrong hash. Delete it to download it anew.")
         return fname
-    logger.info(f"Downloading CORnet-S's weights to {fname}")
+    logger.info(f"Downloading CORnet-S's weights to {make_folder(fname.parent)}")
     try:
-        fname.parent.mkdir(parents=True, exist_ok=True)
+        loud = logger.isEnabledFor(logging.INFO)
         torch.hub.download_url_to_file(
-            WEIGHTS_URL,
-            str(fname),
-            hash_prefix=WEIGHTS_SHA256_PREFIX,
-            progress=logger.isEnabledFor(logging.INFO),
+            WEIGHTS_URL, str(fname), WEIGHTS_SHA256_PREFIX, loud
         )
     except (HTTPException, OSError, RuntimeError) as error:
         raise OSError(

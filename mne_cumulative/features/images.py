@@ -2,22 +2,26 @@
 
 import mimetypes
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
-from ..inputs import as_labels, match_labels
+from .._files import PathLike
+from ..inputs import Labels, as_labels, match_labels
 
+Pictures = PathLike | Iterable[PathLike]
+Colour = str | tuple[int, int, int]
 _SIZE = (224, 224)
 _MEANS = np.array([0.485, 0.456, 0.406], np.float32)
 _SDS = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def list_images(images: Any, concepts: Any) -> tuple[list[Path], np.ndarray]:
+def list_images(
+    images: Pictures, concepts: Labels | None
+) -> tuple[list[Path], np.ndarray]:
     """Get the picture files and each one's concept, and check that all open."""
     if isinstance(images, str | os.PathLike):
         sources, labels = _list_root(Path(images).expanduser(), concepts)
@@ -25,7 +29,9 @@ def list_images(images: Any, concepts: Any) -> tuple[list[Path], np.ndarray]:
         sources = [Path(source).expanduser() for source in images]
         if concepts is None and not all(source.is_dir() for source in sources):
             raise ValueError("For a list of picture files, give concepts: one a file.")
-        labels = [s.name for s in sources] if concepts is None else as_labels(concepts)
+        labels = (
+            [s.name for s in sources] if concepts is None else list(as_labels(concepts))
+        )
         if len(labels) != len(sources):
             raise ValueError(
                 f"images has {len(sources)} entries and concepts has {len(labels)}; "
@@ -47,7 +53,7 @@ def list_images(images: Any, concepts: Any) -> tuple[list[Path], np.ndarray]:
     return paths, np.repeat(as_labels(labels), counts)
 
 
-def _list_root(root: Path, concepts: Any) -> tuple[list[Path], Any]:
+def _list_root(root: Path, concepts: Labels | None) -> tuple[list[Path], list]:
     """Get a folder's subfolders, or else its pictures, and their concepts."""
     if not root.is_dir():
         raise NotADirectoryError(
@@ -98,20 +104,33 @@ def _open(path: Path) -> Iterator[Image.Image]:
         raise FileNotFoundError(f"There is no picture {path}.")
     try:
         with Image.open(path) as image:
-            if image.mode == "F":
-                raise OSError("its pixels are floats, whose range is not known")
+            # Pillow stretches a PGM file's stated range to 16 bits.
+            if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
+                raise OSError(
+                    "its pixels are floats, signed or of 32 bits, so it does not say "
+                    "which value is white. Save it with 8 bits a channel."
+                )
             yield image
     except OSError as error:
         raise ValueError(f"Cannot read the picture {path}: {error}") from error
 
 
-def read_image(path: Path, background: Any) -> Image.Image:
+def read_image(path: Path, background: Colour) -> Image.Image:
     """Read a picture as upright RGB, with ``background`` behind what is transparent."""
     with _open(path) as stored:
         image = ImageOps.exif_transpose(stored)
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
-        levels = np.rint(np.asarray(image) / 257).clip(0, 255)
-        image = Image.fromarray(levels.astype(np.uint8))
+        if image.mode.startswith("I"):  # deep grey, which Pillow would clip at 255
+            tags = getattr(stored, "tag_v2", {})
+            (bits,) = tags.get(ExifTags.Base.BitsPerSample, (16,))
+            values = np.asarray(image)
+            levels = np.rint(values / (2**bits - 1) * 255).astype(np.uint8)
+            if levels.max() <= 1 < values.max():
+                raise OSError(
+                    f"its {bits}-bit pixels reach only {values.max()}, so it would "
+                    "show as black. Save it with 8 bits a channel."
+                )
+            white_is_zero = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+            image = Image.fromarray(~levels if white_is_zero else levels)
     if image.has_transparency_data:
         canvas = Image.new("RGBA", image.size, background)
         image = Image.alpha_composite(canvas, image.convert("RGBA"))

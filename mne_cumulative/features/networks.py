@@ -1,36 +1,41 @@
 """Feature spaces from the layers of a torch network."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from difflib import get_close_matches
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING
 
 import mne
 import numpy as np
+from numpy.typing import ArrayLike
+from PIL.Image import Image
 
 from .._extras import import_extra
-from .._resources import check_memory, progress
-from ..inputs import list_labels
-from .images import imagenet_input, list_images, read_image
-from .space import FeatureSpace
+from .._resources import progress
+from ..inputs import Labels, list_labels
+from ._docs import fill_features_doc
+from .images import Colour, Pictures, imagenet_input, list_images, read_image
+from .space import Categories, FeatureSpace
+from .targets import Components
+
+if TYPE_CHECKING:
+    import torch
 
 
 @mne.verbose
+@fill_features_doc
 def network_features(
-    model: Any,
-    images: Any,
-    concepts: Any = None,
+    model: "torch.nn.Module",
+    images: Pictures,
+    concepts: Labels | None = None,
     *,
     layers: str | Iterable[str],
     recurrent_pass: int | Mapping[str, int] = 0,
-    preprocess: Callable[[Any], Any] | None = None,
-    background: str | tuple[int, int, int] = "white",
+    preprocess: Callable[[Image], ArrayLike] | None = None,
+    background: Colour = "white",
     batch_size: int = 8,
-    device: Any = None,
-    n_components: int | Literal["all"] | None = "all",
-    categories: Mapping[Any, str] | None = None,
+    device: "str | torch.device | None" = None,
+    n_components: Components = "all",
+    categories: Categories | None = None,
     verbose: bool | str | int | None = None,
 ) -> dict[str, FeatureSpace]:
     """Get the responses of a torch network's layers to pictures.
@@ -42,12 +47,7 @@ def network_features(
     model : torch.nn.Module
         The network, with its weights loaded. It runs in evaluation mode, and is
         left in the mode and on the device it came in.
-    images : path-like | list of path-like
-        A folder that holds a folder of pictures per concept, or one picture named
-        after each concept; or a list of picture files or of concepts' folders.
-    concepts : array-like | None
-        For a list, the concept of each entry; folders default to their names. For
-        one folder, the concepts to take from it; None takes all.
+    %(images)s
     layers : str | list of str
         Names from ``model.named_modules()``. Of a layer that returns several
         values, the first is taken.
@@ -58,16 +58,9 @@ def network_features(
         Turns an RGB ``PIL.Image.Image`` into the network's input, an array or
         tensor without a batch axis. None resizes to 224 x 224 without cropping and
         normalises with ImageNet's means and standard deviations.
-    background : str | tuple of int
-        The colour behind transparent pixels, as a name or RGB from 0 to 255.
-    batch_size : int
-        The number of pictures in a forward pass.
-    device : str | torch.device | None
-        Where to run, such as ``"cuda"``. None is where the model is.
-    n_components : int | "all" | None
-        The number of principal components to keep; see :class:`FeatureSpace`.
-    categories : dict | None
-        Each concept's category.
+    %(running)s
+    %(n_components)s
+    %(categories)s
     %(verbose)s
 
     Returns
@@ -75,11 +68,15 @@ def network_features(
     features : dict of FeatureSpace
         For each layer, its flattened outputs in float32, one row a picture.
 
-    See Also
+    Examples
     --------
-    cornet_features
+    >>> spaces = network_features(model, "stimuli", layers="layer4")  # doctest: +SKIP
     """
-    torch = import_extra("torch")
+    import_extra("torch")
+    import torch
+
+    from .recorder import record_layers
+
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
     if batch_size < 1:
@@ -89,7 +86,7 @@ def network_features(
     # Finds bad categories now, rather than after the long part.
     FeatureSpace(np.zeros(len(labels)), labels, categories=categories)
 
-    def load(batch: list[Path]) -> Any:
+    def load(batch: list[Path]) -> torch.Tensor:
         prepare = preprocess or imagenet_input
         pictures = (read_image(path, background) for path in batch)
         return torch.stack([torch.as_tensor(prepare(image)) for image in pictures])
@@ -123,126 +120,3 @@ def check_passes(
         if not isinstance(index, int | np.integer) or index < 0:
             raise ValueError(f"recurrent_pass counts from 0, got {index!r}.")
     return passes
-
-
-def record_layers(
-    model: Any,
-    batches: Iterable[Any],
-    n_images: int,
-    passes: dict[str, int],
-    device: Any = None,
-) -> dict[str, np.ndarray]:
-    """Run the batches; get a read-only (n_images, n_units) array for each layer."""
-    import torch
-
-    modules = dict(model.named_modules(remove_duplicate=False))
-    if isinstance(model, torch.nn.DataParallel):  # its replicas would race to record
-        model = model.module
-        modules |= dict(model.named_modules(remove_duplicate=False))
-    for name in passes:
-        if name not in modules:
-            similar = get_close_matches(name, modules, 8) or list(modules)[1:]
-            raise ValueError(
-                f"The model has no layer {name!r}. It has {list_labels(similar)}; "
-                "model.named_modules() lists all."
-            )
-    recorder = _Recorder(passes, n_images)
-    with ExitStack() as stack:
-        device, dtype = stack.enter_context(_evaluating(model, device))
-        for name in passes:
-            hook = partial(recorder.record, name)
-            stack.enter_context(modules[name].register_forward_hook(hook))
-        with torch.no_grad():
-            for batch in batches:
-                recorder.run(model, batch.to(device, dtype))
-    for array in recorder.arrays.values():
-        array.flags.writeable = False  # so that FeatureSpace need not copy it
-    return recorder.arrays
-
-
-@contextmanager
-def _evaluating(model: Any, device: Any) -> Iterator[tuple[Any, Any]]:
-    """Put a model in evaluation mode on a device; yield its device and dtype."""
-    import torch
-
-    weights = (tensor for tensor in model.parameters() if tensor.is_floating_point())
-    sample = next(weights, torch.empty(0))
-    home, dtype = sample.device, sample.dtype
-    modes = {module: module.training for module in model.modules()}
-    try:
-        model.eval()
-        if device is not None:
-            model.to(device)
-        yield (home if device is None else device), dtype
-    finally:
-        if device is not None:
-            model.to(home)
-        for module, training in modes.items():
-            module.training = training
-
-
-class _AllRecorded(Exception):
-    """Ends a forward pass whose remaining layers are not needed."""
-
-
-class _Recorder:
-    """Copies layers' outputs into one array a layer, batch after batch."""
-
-    def __init__(self, passes: dict[str, int], n_images: int) -> None:
-        self.passes = passes
-        self.n_images = n_images
-        self.arrays: dict[str, np.ndarray] = {}
-        self.rows = range(0)
-        self.calls: dict[str, int] = {}
-
-    def _waiting(self) -> list[str]:
-        return [name for name, n in self.calls.items() if n <= self.passes[name]]
-
-    def run(self, model: Any, batch: Any) -> None:
-        """Record the next rows."""
-        self.rows = range(self.rows.stop, self.rows.stop + len(batch))
-        self.calls = dict.fromkeys(self.passes, 0)
-        with suppress(_AllRecorded):
-            model(batch)
-        for name in self._waiting():
-            raise ValueError(
-                f"Layer {name!r} runs {self.calls[name]} time(s) in a forward pass, "
-                f"so it has no pass {self.passes[name]}."
-            )
-
-    def record(self, name: str, module: Any, inputs: Any, output: Any) -> None:
-        """Copy an output at once, since the next layer may work in place."""
-        import torch
-
-        self.calls[name] += 1
-        if self.calls[name] != self.passes[name] + 1:
-            return
-        while isinstance(output, tuple | list | Mapping) and output:
-            values = output.values() if isinstance(output, Mapping) else output
-            output = next(iter(values))
-        if not torch.is_tensor(output) or output.shape[:1] != (len(self.rows),):
-            raise ValueError(
-                f"Layer {name!r} must give a tensor with the {len(self.rows)} pictures "
-                f"on its first axis, got {getattr(output, 'shape', type(output))}."
-            )
-        rows = self._array(name, output[0].numel())[self.rows.start : self.rows.stop]
-        torch.from_numpy(rows).view(output.shape).copy_(output)
-        if not self._waiting():
-            raise _AllRecorded
-
-    def _array(self, name: str, n_units: int) -> np.ndarray:
-        if name not in self.arrays:
-            # The earlier layers' arrays are not filled yet, so they still look free.
-            n_bytes = sum(array.nbytes for array in self.arrays.values())
-            check_memory(
-                n_bytes + 4 * self.n_images * n_units,
-                f"The responses to {self.n_images} pictures",
-                "Take fewer layers or pictures at a time.",
-            )
-            self.arrays[name] = np.empty((self.n_images, n_units), np.float32)
-        if self.arrays[name].shape[1] != n_units:
-            raise ValueError(
-                f"The size of layer {name!r} differs between pictures; preprocess "
-                "must give them all one size."
-            )
-        return self.arrays[name]

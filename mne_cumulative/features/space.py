@@ -1,31 +1,47 @@
 """The table of feature vectors that decoding and RSA explain."""
 
+import hashlib
+import json
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._files import PathLike, atomic_path
-from ..inputs import as_labels, label_key, list_labels, match_labels, unique_labels
-from ..inputs.concepts import look_up_categories
-from ..inputs.labels import is_missing
-from .targets import ConceptTargets
+from ..inputs import (
+    Labels,
+    as_labels,
+    is_missing,
+    label_key,
+    list_labels,
+    look_up_categories,
+    match_labels,
+    unique_labels,
+)
+from ._docs import fill_features_doc
+from .distances import ANGLES, METRICS, find_swamping, pair_distances
+from .options import OptionError
+from .targets import Components, ConceptTargets, average_runs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Categories = Mapping[Any, str]
+_SETTINGS = ("standardize", "metric", "names", "origin")
 
 
 class FeatureSpace:
     """Feature vectors of concepts, with any number of exemplars each.
 
     A feature space cannot be changed, so copies of it, and clones of an
-    estimator that holds it, share its memory.
+    estimator that holds it, share its memory. Each parameter is also an attribute.
 
     Parameters
     ----------
     vectors : array-like, shape (n_rows, n_features)
         One row a concept, or an exemplar of a concept. They are copied, unless
-        they are a read-only float array that owns its memory.
+        they are a read-only float array that owns its memory. float32 stays so.
     concepts : array-like, shape (n_rows,)
         Each row's concept. Rows with the same label are exemplars, which are
         averaged after scaling and PCA.
@@ -35,53 +51,86 @@ class FeatureSpace:
         fold's training concepts only.
     categories : dict | array-like, shape (n_rows,) | None
         Each concept's category, for figures and category folds.
+    standardize : bool | None
+        Whether to z-score each feature. None does so for decoding, and for RSA only
+        with exemplars or ``n_components``. True always does, which suits columns in
+        different units. False never does, for values that are already scaled, such
+        as principal component scores.
+    metric : "cosine" | "correlation" | "euclidean" | "cityblock"
+        The distance between concepts in RSA.
+    names : list of str | None
+        Each column's name.
+    origin : dict of str | None
+        Where the vectors came from, such as a network's model and layer.
 
     Attributes
     ----------
-    vectors : ndarray, shape (n_rows, n_features)
-        The vectors, in float32 if they came so and else in float64.
-    concepts : ndarray, shape (n_rows,)
-        Each row's concept.
     labels : ndarray, shape (n_concepts,)
         The distinct concepts, sorted.
-    n_components : int | "all" | None
-        As given.
+
+    Examples
+    --------
+    >>> norms = FeatureSpace([[3, 900], [6, 20], [5, 70]], ["dog", "walrus", "horse"])
+    >>> norms.replace(standardize=True, metric="euclidean").rdm().shape
+    (3, 3)
     """
 
     vectors: np.ndarray
     concepts: np.ndarray
     labels: np.ndarray
-    n_components: int | Literal["all"] | None
+    n_components: Components
+    standardize: bool | None
+    metric: str
+    names: tuple[str, ...] | None
+    _origin: dict[str, str]
     _label_of_row: np.ndarray
     _categories: np.ndarray | None
     _recent: dict[bytes, ConceptTargets]
 
     def __init__(
         self,
-        vectors: Any,
-        concepts: Any,
+        vectors: ArrayLike,
+        concepts: Labels,
         *,
-        n_components: int | Literal["all"] | None = None,
-        categories: Any = None,
+        n_components: Components = None,
+        categories: Categories | Labels | None = None,
+        standardize: bool | None = None,
+        metric: str = "cosine",
+        names: Labels | None = None,
+        origin: Mapping[str, str] | None = None,
     ) -> None:
         concepts = as_labels(concepts)
         vectors = _check_vectors(vectors, concepts)
+        n_features = vectors.shape[1]
         labels, label_of_row = unique_labels(concepts)
         if isinstance(n_components, np.integer):
             n_components = int(n_components)
         if n_components not in (None, "all") and not (
-            type(n_components) is int and 1 <= n_components <= vectors.shape[1]
+            type(n_components) is int and 1 <= n_components <= n_features
         ):
             raise ValueError(
                 'n_components must be None, "all" or an integer from 1 to the '
-                f"{vectors.shape[1]} features, got {n_components!r}."
+                f"{n_features} features, got {n_components!r}."
             )
+        if standardize not in (None, True, False):
+            raise ValueError(
+                f"standardize must be a bool or None, got {standardize!r}."
+            )
+        if metric not in METRICS:
+            raise ValueError(f"metric must be one of {list(METRICS)}, got {metric!r}.")
+        names = None if names is None else tuple(map(str, names))
+        if names is not None and len(names) != n_features:
+            raise ValueError(f"There are {len(names)} names for {n_features} features.")
         self.__setstate__(
             dict(
                 vectors=vectors,
                 concepts=concepts,
                 labels=labels,
                 n_components=n_components,
+                standardize=None if standardize is None else bool(standardize),
+                metric=metric,
+                names=names,
+                _origin={key: str(value) for key, value in (origin or {}).items()},
                 _label_of_row=label_of_row,
                 _categories=_check_categories(categories, labels, label_of_row),
                 _recent={},
@@ -94,7 +143,7 @@ class FeatureSpace:
         self.__dict__.update(state)
 
     def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("A FeatureSpace cannot be changed; make a new one.")
+        raise AttributeError("A FeatureSpace cannot be changed; use its replace().")
 
     def __copy__(self) -> "FeatureSpace":
         return self
@@ -118,7 +167,22 @@ class FeatureSpace:
             return None
         return dict(zip(self.labels.tolist(), self._categories.tolist(), strict=True))
 
-    def _rows(self, concepts: Any) -> tuple[np.ndarray, np.ndarray]:
+    @property
+    def origin(self) -> dict[str, str]:
+        """Where the vectors came from; empty if that is not known."""
+        return dict(self._origin)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that the space holds, the same after saving and reading."""
+        digest = hashlib.sha256()
+        for name, array in self._arrays().items():
+            content = array.data if name == "vectors" else repr(array.tolist()).encode()
+            digest.update(f"{name}{array.shape}".encode())
+            digest.update(content)
+        return digest.hexdigest()
+
+    def _rows(self, concepts: Labels) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of the concepts in their order, and each one's count."""
         wanted = match_labels(as_labels(concepts), self.labels)
         if len(set(wanted)) < len(wanted):
@@ -130,7 +194,23 @@ class FeatureSpace:
         counts = np.bincount(of_row)[: len(wanted)]
         return np.argsort(of_row, kind="stable")[: counts.sum()], counts
 
-    def select(self, concepts: Any) -> "FeatureSpace":
+    def replace(self, **changes: Any) -> "FeatureSpace":
+        """Make a space with other settings, which shares these vectors' memory.
+
+        Parameters
+        ----------
+        **changes
+            Any of the parameters of :class:`FeatureSpace`.
+
+        Returns
+        -------
+        features : FeatureSpace
+            The new space.
+        """
+        given = ("vectors", "concepts", "n_components", "categories", *_SETTINGS)
+        return FeatureSpace(**{name: getattr(self, name) for name in given} | changes)
+
+    def select(self, concepts: Labels) -> "FeatureSpace":
         """Keep some concepts, with all their exemplars.
 
         Parameters
@@ -146,30 +226,41 @@ class FeatureSpace:
         rows, _ = self._rows(concepts)
         vectors = self.vectors[rows]
         vectors.flags.writeable = False
-        return FeatureSpace(
-            vectors,
-            self.concepts[rows],
-            n_components=self.n_components,
-            categories=self.categories,
-        )
+        return self.replace(vectors=vectors, concepts=self.concepts[rows])
 
-    def targets(self, concepts: Any) -> ConceptTargets:
+    def means(self, concepts: Labels) -> np.ndarray:
+        """Return each concept's mean vector, in float64 and in the features' units."""
+        rows, counts = self._rows(concepts)
+        return average_runs(self.vectors[rows], counts).astype(np.float64, copy=False)
+
+    def targets(self, concepts: Labels) -> ConceptTargets:
         """Return the target spaces over ``concepts``, shared between participants."""
         rows, counts = self._rows(concepts)
         key = rows.tobytes()
         targets = self._recent.pop(key, None) or ConceptTargets(
-            self.vectors, rows, counts, self.n_components
+            self.vectors, rows, counts, self.n_components, self.standardize is not False
         )
         self._recent[key] = targets
         for stale in list(self._recent)[:-3]:
             self._recent.pop(stale, None)
         return targets
 
-    def rdm(self, concepts: Any = None) -> np.ndarray:
-        """Compute the cosine distances between concepts.
+    @property
+    def _rdm_is_z_scored(self) -> bool:
+        if self.standardize is not None:
+            return self.standardize
+        return self.n_components is not None or len(self.vectors) > len(self.labels)
 
-        A space with exemplars or ``n_components`` is first z-scored, projected
-        and averaged, as for decoding but on all the concepts.
+    def describe_rdm(self) -> str:
+        """Name the distances of `rdm`, for a caption or a methods paragraph."""
+        z_scored = " after z-scoring" if self._rdm_is_z_scored else ""
+        return f"{METRICS[self.metric]} distances{z_scored}"
+
+    def rdm(self, concepts: Labels | None = None) -> np.ndarray:
+        """Compute the distances between concepts, by the space's ``metric``.
+
+        Any z-scoring and PCA are fitted on all these concepts. Cosine and
+        correlation are refused where one raw column swamps the others.
 
         Parameters
         ----------
@@ -179,27 +270,38 @@ class FeatureSpace:
         Returns
         -------
         rdm : ndarray, shape (n_concepts, n_concepts)
-            One minus the cosine similarity.
+            The distances.
         """
-        concepts = self.labels if concepts is None else as_labels(concepts)
-        rows, counts = self._rows(concepts)
-        if self.n_components is None and counts.max() == 1:
-            vectors = self.vectors[rows].astype(np.float64)
-        else:
-            everything = np.ones(len(counts), dtype=bool)
-            vectors = self.targets(concepts).fit(everything, axes=False)
-        norms = np.linalg.norm(vectors, axis=1, keepdims=True)
-        if (norms == 0).any():
-            raise ValueError(
-                f"The vectors of {list_labels(concepts[norms[:, 0] == 0])} are zero, "
-                "so they have no cosine distance."
+        labels = self.labels if concepts is None else as_labels(concepts)
+        if self._rdm_is_z_scored or self.n_components is not None:
+            everything = np.ones(len(labels), dtype=bool)
+            vectors = self.targets(labels).fit(everything, axes=self.metric != "cosine")
+            return pair_distances(vectors, labels, self.metric)
+        vectors = self.means(labels)
+        in_doubt = self.standardize is None and self.metric in ANGLES
+        if in_doubt and (column := find_swamping(vectors)) is not None:
+            name = self.names[column] if self.names else column
+            raise OptionError(
+                f"The feature {name!r} swamps the others, so {self.metric} distances "
+                "would say little. For features in different units, give the space "
+                'standardize=True and metric="euclidean"; standardize=False keeps the '
+                "values as they are.",
+                "standardize",
+                "metric",
             )
-        unit = vectors / norms
-        # Distances that are equal on paper must stay tied when they are ranked.
-        rdm = np.clip(1 - unit @ unit.T, 0, 2).round(13)
-        np.fill_diagonal(rdm, 0)
-        return rdm
+        return pair_distances(vectors, labels, self.metric)
 
+    def _arrays(self) -> dict[str, np.ndarray]:
+        """Return what a saved file holds."""
+        settings = json.dumps({name: getattr(self, name) for name in _SETTINGS})
+        arrays = dict(vectors=self.vectors, concepts=self.concepts)
+        if self.n_components is not None:
+            arrays["n_components"] = np.array(str(self.n_components))
+        if self._categories is not None:
+            arrays["categories"] = self._categories[self._label_of_row]
+        return arrays | dict(settings=np.array(settings))
+
+    @fill_features_doc
     def save(self, fname: PathLike, *, overwrite: bool = False) -> None:
         """Save the space for `read_features`.
 
@@ -207,23 +309,18 @@ class FeatureSpace:
         ----------
         fname : path-like
             The file, which must end in ``.npz``.
-        overwrite : bool
-            Whether to replace an existing file.
+        %(overwrite)s
         """
         if Path(fname).suffix.lower() != ".npz":
             raise ValueError(f"A feature space's file must end in .npz, got {fname}.")
-        content: dict[str, Any] = dict(
-            format_version=FORMAT_VERSION, vectors=self.vectors, concepts=self.concepts
-        )
-        if self.n_components is not None:
-            content["n_components"] = str(self.n_components)
-        if self._categories is not None:
-            content["categories"] = self._categories[self._label_of_row]
+        content: dict[str, Any] = dict(format_version=FORMAT_VERSION, **self._arrays())
         with atomic_path(fname, overwrite=overwrite) as path, path.open("wb") as file:
             np.savez(file, **content)
 
 
-def check_spaces(features: Any) -> dict[Any, FeatureSpace]:
+def check_spaces(
+    features: FeatureSpace | Mapping[Any, FeatureSpace],
+) -> dict[Any, FeatureSpace]:
     """Return one feature space, under the key None, or several, as a dict."""
     spaces = dict(features) if isinstance(features, Mapping) else {None: features}
     if not spaces or not all(isinstance(s, FeatureSpace) for s in spaces.values()):
@@ -235,7 +332,7 @@ def check_spaces(features: Any) -> dict[Any, FeatureSpace]:
     return spaces
 
 
-def _check_vectors(given: Any, concepts: np.ndarray) -> np.ndarray:
+def _check_vectors(given: ArrayLike, concepts: np.ndarray) -> np.ndarray:
     vectors = np.asarray(given)
     if vectors.dtype.kind == "c":
         raise ValueError("Feature vectors must be real numbers, not complex.")
@@ -262,7 +359,7 @@ def _check_vectors(given: Any, concepts: np.ndarray) -> np.ndarray:
 
 
 def _check_categories(
-    categories: Any, labels: np.ndarray, label_of_row: np.ndarray
+    categories: Categories | Labels | None, labels: np.ndarray, label_of_row: np.ndarray
 ) -> np.ndarray | None:
     if categories is None:
         return None

@@ -1,279 +1,243 @@
-"""Find the header and the data in a text or Excel table."""
+"""Find the header and the data in a text or spreadsheet file; pandas reads them.
 
-import codecs
+``csv.Sniffer`` cannot do this: titles and decimal commas mislead it.
+"""
+
 import csv
 import re
-from collections import Counter
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from statistics import mode
 
 import numpy as np
 import pandas as pd
 
-from .frames import LABEL_NAMES
+from .columns import LABEL_NAMES, Table
+from .options import OptionError, Reading
 
-# The layout is decided on this many rows; pandas then parses the whole table.
-_N_SAMPLE_ROWS = 30
-# Commas and spaces also occur inside cells, so they are tried last.
-_SEPARATORS = ("\t", ";", "|", ",", " ")
+_SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLES = (".csv", ".tsv", ".tab", ".txt", *_SHEETS)
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.I)
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "inf", "-inf", "-", "?"}
 
-
-@dataclass(frozen=True)
-class _Row:
-    """A row that is not empty, without its trailing blank cells."""
-
-    number: int  # counted from 1, as editors and spreadsheets do
-    cells: list[str]
-    padded: bool
-
-    @property
-    def n_filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
+# The rows that are not empty, by their number from 1, as editors count.
+_Rows = dict[int, list[str]]
 
 
-def read_text_table(
-    fname: Path,
-    header: bool | None,
-    skip_rows: int,
-    sep: str | None,
-    decimal: str | None,
-    encoding: str,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Get a text table's data, indexed by row number, and its columns' names."""
-
-    def sample(delimiter: str) -> list[_Row]:
-        with open(fname, encoding=encoding, newline="") as file:
-            rows = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-            return _sample_rows(rows, skip_rows)
-
-    try:
-        codecs.lookup(encoding)
-    except LookupError:
-        raise ValueError(f"There is no encoding {encoding!r}.") from None
-    for delimiter in _SEPARATORS if sep is None else (sep,):
-        try:
-            rows = sample(delimiter)
-        except csv.Error:  # with the wrong separator, a long row is one huge cell
-            continue
-        if _usual(len(row.cells) for row in rows) > 1:
-            break
+def read_table(fname: Path, reading: Reading) -> Table:
+    """Read a table whose layout is decided on its first 30 rows."""
+    if is_sheet := fname.suffix.lower() in _SHEETS:
+        grid = _read_sheet(fname, reading.sheet)
+        rows, sep = _filled_rows(grid, reading.skip_rows, 30), ","
     else:
-        raise ValueError(
+        # Commas and spaces also occur inside cells, so they are tried last.
+        seps = reading.sep or "\t;|, "
+        rows, sep = _split_lines(fname, reading.encoding, seps, reading.skip_rows, 30)
+    if _usual(map(_width, rows.values())) < 2:
+        raise OptionError(
             "Found no rows with a label and numbers. If the cells are not separated "
-            "by commas, semicolons, tabs or spaces, give the option sep."
+            "by commas, semicolons, tabs or spaces, give the option sep.",
+            "sep",
         )
-    names, data = _split_header(rows, header)
-    decimal = decimal or _find_decimal(data, may_be_european=delimiter in "\t;")
-    # Labels are read as text, so that "007" and "1e3" stay as they were written.
-    first = next(i for i, cell in enumerate(data[0].cells) if cell)
-    as_text = {first} | {
-        i for i, name in enumerate(names) if name.casefold() in LABEL_NAMES
-    }
-    n_skipped = data[0].number - 1
-    with open(fname, encoding=encoding, newline="") as file:
-        rows_left = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        width = max(map(len, islice(rows_left, n_skipped, data[-1].number)))
-    names += [""] * (width - len(names))
-    table = pd.read_csv(
-        fname,
-        sep=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        header=None,
-        names=range(len(names)),
-        skiprows=n_skipped,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        keep_default_na=False,
-        na_values=[""],
-        converters=dict.fromkeys(as_text, str),
-        low_memory=False,
-    )
-    table.index += data[0].number
-    return _tidy_text(table, decimal), names
-
-
-def read_excel_table(
-    fname: Path,
-    header: bool | None,
-    skip_rows: int,
-    decimal: str | None,
-    sheet: str | int | None,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Get a sheet's data, indexed by row number, and its columns' names."""
-    sheets = pd.read_excel(
-        fname,
-        sheet_name=None if sheet is None else [sheet],
-        header=None,
-        dtype=object,
-        na_filter=False,
-    )
-    sheets = {name: cells for name, cells in sheets.items() if cells.size}
-    if len(sheets) != 1:
-        raise ValueError(
-            f"Expected one sheet with data, found {list(sheets)}. Choose one with the "
-            "option sheet."
+    names, data = _split_header(rows, reading.header)
+    decimal = reading.decimal or _find_decimal(data, may_be_european=sep in "\t;")
+    start = min(data)
+    names += [""] * (max(map(len, data.values())) - len(names))
+    if is_sheet:
+        cells = pd.DataFrame(np.where(grid == "", np.nan, grid)[start - 1 :])
+    else:
+        # Labels are read as text, so that "007" and "1e3" stay as they were written.
+        as_text = [i for i, name in enumerate(names) if name.casefold() in LABEL_NAMES]
+        cells = pd.read_csv(
+            fname,
+            sep=sep,
+            decimal=decimal,
+            encoding=reading.encoding,
+            names=range(len(names)),
+            skiprows=start - 1,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            converters=dict.fromkeys([_margin(data[start]), *as_text], str),
+            low_memory=False,
         )
-    (cells,) = sheets.values()
-    grid = cells.to_numpy()
-    rows = _sample_rows(grid, skip_rows)
-    if _usual(len(row.cells) for row in rows) < 2:
-        raise ValueError("Found no rows with a label and numbers in separate cells.")
-    names, data = _split_header(rows, header)
-    names += [""] * (grid.shape[1] - len(names))
-    grid = grid[data[0].number - 1 :]
-    table = pd.DataFrame(np.where(grid == "", np.nan, grid)).infer_objects()
-    table.index += data[0].number
-    return _tidy_text(table, decimal or _find_decimal(data, False)), names
+    cells.index += start
+    return Table(_tidy_text(cells.infer_objects(), decimal), names)
 
 
-def _sample_rows(rows: Iterable[Iterable[Any]], skip_rows: int) -> list[_Row]:
-    if skip_rows < 0:
-        raise ValueError(f"skip_rows must not be negative, got {skip_rows}.")
-    sample = []
-    for number, row in islice(enumerate(rows, 1), skip_rows, None):
-        cells = [str(cell).strip() for cell in row]
-        n_cells = len(cells)
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            sample.append(_Row(number, cells, padded=len(cells) < n_cells))
-        if len(sample) == _N_SAMPLE_ROWS:
-            break
-    return sample
+def read_label_table(fname: Path, reading: Reading) -> Table:
+    """Read labels, one a line, that have a header only if it names their column."""
+    rows, _ = _split_lines(fname, reading.encoding, "\t;,", 0, None)
+    cells = pd.DataFrame(rows.values(), list(rows))
+    cells = (
+        cells.T.reset_index(drop=True).set_axis([0], axis=1)
+        if len(cells) == 1
+        else cells
+    )
+    first = cells.head(1).fillna("").to_numpy().ravel().tolist()
+    usual = any(cell.casefold().removesuffix("s") in LABEL_NAMES for cell in first)
+    if usual or first[:1] == [""] or reading.labels in first:
+        return Table(_tidy_text(cells[1:].copy(), "."), first)
+    return Table(_tidy_text(cells, "."), [""] * len(first) if first[1:] else ["label"])
+
+
+def _read_sheet(fname: Path, sheet: str | int | None) -> np.ndarray:
+    chosen = None if sheet is None else [sheet]
+    # pandas leaves calamine a deprecated default, for merged cells.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        sheets = pd.read_excel(
+            fname, chosen, engine="calamine", header=None, dtype=object, na_filter=False
+        )
+    filled = [name for name, cells in sheets.items() if cells.size]
+    if len(filled) != 1:
+        raise OptionError(
+            f"Expected one sheet with data, found {filled}. Choose one with the option "
+            "sheet.",
+            "sheet",
+        )
+    return sheets[filled[0]].to_numpy()
+
+
+def _split_lines(
+    fname: Path, encoding: str, separators: str, skip_rows: int, n_rows: int | None
+) -> tuple[_Rows, str]:
+    """Return the rows under the first separator that splits most of them."""
+    tried = []
+    for sep in separators:
+        with open(fname, encoding=encoding, newline="") as file:
+            lines = csv.reader(file, delimiter=sep, skipinitialspace=True)
+            try:
+                tried.append(rows := _filled_rows(lines, skip_rows, n_rows))
+            except csv.Error:  # with the wrong separator, a long row is one huge cell
+                continue
+        if _usual(map(_width, rows.values())) > 1:
+            return rows, sep
+    return tried[0] if tried else {}, separators[0]
+
+
+def _filled_rows(
+    rows: Iterable[Iterable[object]], skip_rows: int, n_rows: int | None
+) -> _Rows:
+    texts = enumerate(([str(cell).strip() for cell in row] for row in rows), 1)
+    return dict(islice(((n, c) for n, c in texts if n > skip_rows and any(c)), n_rows))
+
+
+def _margin(cells: list[str]) -> int:
+    return next(index for index, cell in enumerate(cells) if cell)
+
+
+def _width(cells: list[str]) -> int:
+    return len(cells) - _margin(cells[::-1])
 
 
 def _usual(counts: Iterable[int]) -> int:
-    """Get the most frequent count; in a tie, that of the later rows."""
-    tally = Counter(reversed(list(counts)))
-    return tally.most_common(1)[0][0] if tally else 0
+    """Return the most frequent count; in a tie, that of the later rows."""
+    return mode(list(counts)[::-1] or [0])
 
 
-def _split_header(
-    rows: list[_Row], header: bool | None
-) -> tuple[list[str], list[_Row]]:
-    """Get the columns' names and the rows of data, leaving out title rows."""
-    n_filled = _usual(row.n_filled for row in rows)
-    width = _usual(len(row.cells) for row in rows)
-    start = next(
-        i
-        for i, row in enumerate(rows)
-        if row.n_filled >= max(2, n_filled - 1) or len(row.cells) >= width
+def _split_header(rows: _Rows, header: bool | None) -> tuple[list[str], _Rows]:
+    """Return the columns' names and the rows of data, leaving out title rows."""
+    filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
+    n_filled, width = _usual(filled.values()), _usual(map(_width, rows.values()))
+    top = next(
+        n for n in rows if filled[n] >= max(2, n_filled - 1) or _width(rows[n]) >= width
     )
-    titles, first, rest = rows[:start], rows[start], rows[start + 1 :]
-    if header is None:
-        header = _is_header(first, rest)
-    if not header:
+    first = rows[top][: _width(rows[top])]
+    rest = {number: cells for number, cells in rows.items() if number > top}
+    if not (_is_header(top, first, rest) if header is None else header):
         # Without a header, a "title" may be a first concept that lacks values.
-        for title in titles:
-            if title.padded or title.n_filled > 1:
-                raise ValueError(
-                    f"Row {title.number} has {title.n_filled} filled cells where the "
-                    f"data have {n_filled}. If it is a title, give the option "
-                    f"skip_rows={first.number - 1}. If not, look for missing values, "
-                    "or for commas used both in numbers and between them."
+        for number, cells in rows.items():
+            if number < top and (filled[number] > 1 or not cells[-1]):
+                raise OptionError(
+                    f"Row {number} has {filled[number]} filled cells where the data "
+                    f"have {n_filled}. If it is a title, give the option skip_rows="
+                    f"{top - 1}. If not, look for missing values, or for commas used "
+                    "both in numbers and between them.",
+                    "skip_rows",
                 )
-        return [""] * width, [first, *rest]
+        return [], {top: rows[top], **rest}
     if not rest:
         raise ValueError("The table has a header but no rows of data.")
-    names = list(first.cells)
-    if len(names) == width - 1 and names[0]:  # R gives its row names no header cell
-        names.insert(0, "")
-    for row in rest:
-        if len(row.cells) > len(names):
-            raise ValueError(
-                f"Row {row.number} has {len(row.cells)} cells, but the header in row "
-                f"{first.number} has {len(first.cells)}. Look for a separator inside "
-                "a cell, or skip title rows with the option skip_rows."
+    # R gives its row names no header cell.
+    names = ["", *first] if len(first) == width - 1 and first[0] else first
+    for number, cells in rest.items():
+        if _width(cells) > len(names):
+            raise OptionError(
+                f"Row {number} has {_width(cells)} cells, but the header in row {top} "
+                f"has {len(first)}. Look for a separator inside a cell, or skip title "
+                "rows with the option skip_rows.",
+                "skip_rows",
             )
     return names, rest
 
 
-def _is_header(first: _Row, rest: list[_Row]) -> bool:
+def _is_header(number: int, cells: list[str], rest: _Rows) -> bool:
     """Tell whether a row names the columns, or raise an error if in doubt."""
     if not rest:
-        return not any(map(_NUMBER.fullmatch, first.cells))
-    width = _usual(len(row.cells) for row in rest)
-    below = next(row.cells for row in reversed(rest) if len(row.cells) == width)
-    margin = next(i for i, cell in enumerate(below) if cell)
-    cells = first.cells
-    if len(cells) <= margin or not cells[margin]:  # an unnamed index
+        return not any(map(_NUMBER.fullmatch, cells))
+    width = _usual(map(_width, rest.values()))
+    below = next(row for row in reversed(rest.values()) if _width(row) == width)
+    start = _margin(below) + 1
+    if len(cells) < start or not cells[start - 1]:  # an unnamed index
         return True
-    above_numbers = [
-        cell
-        for cell, value in zip(cells[margin + 1 :], below[margin + 1 :], strict=False)
-        if _NUMBER.fullmatch(value)
-    ]
-    numbers = [cell for cell in above_numbers if _NUMBER.fullmatch(cell)]
-    words = [
-        cell
-        for cell in above_numbers
-        if not _NUMBER.fullmatch(cell) and cell.lower() not in _MISSING
-    ]
-    if not numbers and (words or not above_numbers):
+    pairs = zip(cells[start:], below[start:], strict=False)
+    above = [cell for cell, value in pairs if _NUMBER.fullmatch(value)]
+    numbers = list(filter(_NUMBER.fullmatch, above))
+    words = {cell.lower() for cell in set(above).difference(numbers)} - _MISSING
+    if not numbers and (words or not above):
         return True
     values = pd.to_numeric([n.replace(",", ".") for n in numbers], errors="coerce")
     steps = np.diff(values)
     counts_up = len(steps) > 0 and numbers[0] in ("0", "1") and (steps == 1).all()
+    usual_name = cells[start - 1].casefold() in LABEL_NAMES
+    if usual_name and (counts_up or words) or (counts_up and len(numbers) > 7):
+        return True
     # Columns may be named by times or frequencies, which rise as data seldom do.
     regular = len(steps) > 1 and ((values % 1 == 0).all() or np.ptp(steps) < 1e-9)
     rises = (regular or len(steps) > 5) and (steps > 0).all()
-    usual_name = cells[margin].casefold() in LABEL_NAMES
-    if usual_name and (counts_up or words) or (counts_up and len(numbers) > 7):
-        return True
     # Whole numbers over rows that have none are more likely names than data.
     whole = all(map(str.isdecimal, numbers)) and not any(
-        cell.lstrip("-").isdecimal() for row in rest for cell in row.cells[margin + 1 :]
+        cell.lstrip("-").isdecimal() for row in rest.values() for cell in row[start:]
     )
     if usual_name or words or counts_up or rises or whole:
-        raise ValueError(
-            f"Cannot tell whether row {first.number}, which starts with {cells[:4]}, "
-            "is a header or data. Give the option header=True or header=False."
+        raise OptionError(
+            f"Cannot tell whether row {number}, which starts with {cells[:4]}, is a "
+            "header or data. Give the option header=True or header=False.",
+            "header",
         )
     return False
 
 
-def _find_decimal(data: list[_Row], may_be_european: bool) -> str:
+def _find_decimal(data: _Rows, may_be_european: bool) -> str:
     """Find the decimal mark, unless it may as well separate thousands."""
-    marked = (
-        (row.number, cell)
-        for row in data
-        for cell in row.cells[1:]
-        if ("," in cell or "." in cell) and _NUMBER.fullmatch(cell)
-    )
-    doubtful = None
-    for number, cell in marked:
+    doubt = ""
+    for number, cell in ((n, cell) for n, row in data.items() for cell in row[1:]):
         mark = "," if "," in cell else "."
-        if not _MAYBE_THOUSANDS.fullmatch(cell):
-            return mark
-        if doubtful is None and (mark == "," or may_be_european):
-            doubtful = number, cell, mark
-    if doubtful:
-        number, cell, mark = doubtful
-        raise ValueError(
-            f"In {cell!r} (row {number}), {mark!r} may mark decimals or thousands. "
-            f"Give the option decimal={mark!r}, or save without thousands separators."
-        )
+        if mark in cell and _NUMBER.fullmatch(cell):
+            if not _MAYBE_THOUSANDS.fullmatch(cell):
+                return mark
+            if mark == "," or may_be_european:
+                doubt = doubt or (
+                    f"In {cell!r} (row {number}), {mark!r} may mark decimals or "
+                    f"thousands. Give the option decimal={mark!r}, or save without "
+                    "thousands separators."
+                )
+    if doubt:
+        raise OptionError(doubt, "decimal")
     return "."
 
 
-def _tidy_text(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+def _tidy_text(cells: pd.DataFrame, decimal: str) -> pd.DataFrame:
     """Trim the cells that are still text, and give numbers among them a point."""
-    for column, kind in table.dtypes.items():
-        if pd.api.types.is_numeric_dtype(kind):
-            continue
-        values = table[column]
-        text = values.astype(str).str.strip()
+    for column in cells.select_dtypes(exclude=["number", "bool"]):
+        text = cells[column].astype(str).str.strip()
         if decimal == ",":
             is_number = text.str.fullmatch(_NUMBER.pattern, case=False, na=False)
             # Swapped, so that a number written with a point is still refused.
-            swapped = text.str.translate(str.maketrans(",.", ".,"))
-            text = text.mask(is_number, swapped)
-        table[column] = text.where(values.notna() & (text != ""))
-    return table
+            text = text.mask(is_number, text.str.translate(str.maketrans(",.", ".,")))
+        cells[column] = text.where(cells[column].notna() & (text != ""))
+    return cells

@@ -12,6 +12,7 @@ from .._scaling import centre
 _BLOCK_BYTES = 2e6
 _CACHE_BYTES = 300e6
 
+Components = int | Literal["all"] | None
 _Key = tuple[bytes, bool | None]
 
 
@@ -20,12 +21,14 @@ class ConceptTargets:
     """Fits, and remembers, the target space of each set of training concepts.
 
     ``vectors[rows]`` are the concepts' exemplars, ``counts`` in a row for each.
+    Without ``rescale`` they are centred, but keep their scale.
     """
 
     vectors: np.ndarray
     rows: np.ndarray
     counts: np.ndarray
-    n_components: int | Literal["all"] | None
+    n_components: Components
+    rescale: bool = True
     _cache: dict[_Key, np.ndarray] = field(default_factory=dict)
     _cached_bytes: int = 0
 
@@ -68,7 +71,8 @@ class ConceptTargets:
         return array
 
     def _scale(self, train: np.ndarray) -> "ScaledRows":
-        return ScaledRows(self.vectors, self.rows, np.repeat(train, self.counts))
+        of_row = np.repeat(train, self.counts)
+        return ScaledRows(self.vectors, self.rows, of_row, self.rescale)
 
     def _fit_pca(self, train: np.ndarray) -> np.ndarray:
         assert self.n_components is not None
@@ -94,12 +98,16 @@ class ConceptTargets:
         return average_runs(exemplars, self.counts)
 
 
-def standardize(vectors: np.ndarray, n_train: int) -> tuple[np.ndarray, np.ndarray]:
+def standardize(
+    vectors: np.ndarray, n_train: int, rescale: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     """Z-score feature vectors in place; return the mean and the factor applied.
 
     A dimension that is constant in training has no unit, so its factor is 0.
     """
     mean, scale = centre(vectors, n_train)
+    if not rescale:
+        scale = np.sign(scale)
     vectors *= scale
     return mean, scale
 
@@ -122,9 +130,11 @@ def _square_root(gram: np.ndarray) -> np.ndarray:
 class ScaledRows:
     """``vectors[rows]``, z-scored on the rows marked in ``train``."""
 
-    def __init__(self, vectors: np.ndarray, rows: np.ndarray, train: np.ndarray):
+    def __init__(
+        self, vectors: np.ndarray, rows: np.ndarray, train: np.ndarray, rescale: bool
+    ):
         order = np.argsort(~train, kind="stable")
-        self.vectors = vectors
+        self.vectors, self.rescale = vectors, rescale
         self.rows = rows[order]
         self.back = np.argsort(order)
         self.n_train = int(train.sum())
@@ -135,7 +145,7 @@ class ScaledRows:
         for start in range(0, self.vectors.shape[1], step):
             block = self.vectors[self.rows, start : start + step]
             block = block.astype(np.float64, copy=False)
-            standardize(block, self.n_train)
+            standardize(block, self.n_train, self.rescale)
             yield block
 
     def fit_pca(self, n_components: int | Literal["all"]) -> np.ndarray:

@@ -1,10 +1,8 @@
 """The way into, and back out of, one fitted target space."""
 
-from typing import Any
-
 import numpy as np
 
-from ..inputs import match_labels
+from ..inputs import Labels, match_labels
 from .space import FeatureSpace
 from .targets import average_runs, standardize
 
@@ -14,17 +12,17 @@ class ScaledTargets:
 
     def __init__(self, rows: np.ndarray, features: FeatureSpace | None = None) -> None:
         self.features = features
-        self.mean, self.scale = standardize(np.array(rows, np.float64), len(rows))
+        rescale = features is None or features.standardize is not False
+        self.mean, self.scale = standardize(np.array(rows, float), len(rows), rescale)
 
     def transform(self, vectors: np.ndarray) -> np.ndarray:
         """Return the coordinates of (n, n_features) vectors."""
         return (vectors - self.mean) * self.scale
 
-    def locate(self, concepts: Any) -> np.ndarray:
+    def locate(self, concepts: Labels) -> np.ndarray:
         """Return the coordinates of concepts."""
         assert self.features is not None
-        rows, counts = self.features._rows(concepts)
-        return average_runs(self.transform(self.features.vectors[rows]), counts)
+        return self.transform(self.features.means(concepts))
 
     def inverse_transform(self, coordinates: np.ndarray) -> np.ndarray:
         """Return (..., n_features) vectors in the features' units."""
@@ -34,7 +32,7 @@ class ScaledTargets:
 class ProjectedTargets:
     """Principal components of the exemplars of the training ``concepts``."""
 
-    def __init__(self, features: FeatureSpace, concepts: Any) -> None:
+    def __init__(self, features: FeatureSpace, concepts: Labels) -> None:
         self.features = features
         # Over all the concepts, every fold and participant finds the same cache.
         targets = features.targets(features.labels)
@@ -44,7 +42,7 @@ class ProjectedTargets:
         self.is_training = np.repeat(train, self.counts)
         self.components = targets.components(train)
 
-    def locate(self, concepts: Any) -> np.ndarray:
+    def locate(self, concepts: Labels) -> np.ndarray:
         """Return the coordinates of concepts."""
         coordinates = average_runs(self.components, self.counts)
         return coordinates[match_labels(concepts, self.features.labels)]
@@ -68,7 +66,7 @@ class ProjectedTargets:
 
 
 def fit_targets(
-    features: FeatureSpace, concepts: Any
+    features: FeatureSpace, concepts: Labels
 ) -> ScaledTargets | ProjectedTargets:
     """Fit the target space of ``features`` on the training ``concepts``."""
     if features.n_components is not None:

@@ -1,118 +1,122 @@
-"""Pick a few words out of a large word2vec, GloVe or fastText file."""
+"""Pick a few words out of a large word2vec, GloVe or fastText file.
 
+Only the wanted entries are parsed; parsing all is nearly the whole of gensim's work.
+"""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import re
 import zlib
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import IO
 
-from .._extras import import_extra
+import numpy as np
+
 from ..inputs import label_key
 
 _CHUNK_BYTES = 2**20
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+_NUMBER = re.compile(rb"[-+]?[\d.,]*\d[-+\deE.]*")
+_OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+_Entries = Iterator[tuple[bytes, bytes]]  # a first word, and what follows it
 
 
-def load_words(fname: Path, words: Iterable[str]) -> Any:
-    """Get gensim KeyedVectors with the file's entries for these words, in any case.
-
-    Parsing numbers is nearly all of gensim's work, so the file is first cut down
-    to the entries that matter, by their words alone.
-    """
+def load_words(fname: Path, words: Iterable[str]) -> dict[str, np.ndarray]:
+    """Return each spelling's first vector, until every word has an exact match."""
     if not fname.is_file():
         raise FileNotFoundError(f"There is no word vector file {fname}.")
-    gensim = import_extra("gensim")
+    unseen, found = set(words), dict[str, np.ndarray]()
+    starts = {word.casefold().partition(" ")[0] for word in unseen}
     try:
-        with gensim.utils.open(str(fname.resolve()), "rb") as file:
-            n_dimensions, binary, entries = _open_entries(file)
-            kept = _keep(entries, set(words), None if binary else n_dimensions)
-        with TemporaryDirectory() as folder:
-            excerpt = Path(folder, "excerpt")
-            header = f"{len(kept)} {n_dimensions}\n".encode()
-            excerpt.write_bytes(header + b"".join(kept))
-            return gensim.models.KeyedVectors.load_word2vec_format(
-                str(excerpt), binary=binary, unicode_errors="replace"
-            )
-    except (EOFError, OSError, ValueError, zlib.error) as error:
+        with _OPENERS.get(fname.suffix.lower(), open)(fname, "rb") as file:
+            n_numbers, entries, parse = _open_entries(file)
+            for start, rest in entries:
+                if _key(start).casefold() in starts:
+                    word, vector = parse(start, rest, n_numbers)
+                    found.setdefault(word, vector)
+                    unseen.discard(word)
+                    if not unseen:
+                        break
+    except (EOFError, OSError, ValueError, lzma.LZMAError, zlib.error) as error:
         raise ValueError(f"Cannot read word vectors from {fname}: {error}") from error
+    return found
 
 
-def _keep(
-    entries: Iterator[tuple[bytes, bytes]], words: set[str], n_numbers: int | None
-) -> list[bytes]:
-    """Keep each spelling's first entry, until every word has an exact match."""
-    folded = {word.casefold() for word in words}
-    unseen, kept = set(words), dict[str, bytes]()
-    for word, entry in entries:
-        # word2vec's own tool cuts some long words in the middle of a character.
-        key = label_key(word.decode(errors="replace"))
-        if key.casefold() not in folded:
-            continue
-        if n_numbers is not None and _count_numbers(entry) != n_numbers:
-            if len(entry.split()) > n_numbers + 1 and not _count_numbers(entry):
-                continue  # GloVe has a few "words" with spaces in them
-            raise ValueError(f"the line of {key!r} does not hold {n_numbers} numbers.")
-        kept.setdefault(key, entry)
-        unseen.discard(key)
-        if not unseen:
-            break
-    return list(kept.values())
+def _key(word: bytes) -> str:
+    # word2vec's own tool cuts some long words in the middle of a character.
+    return label_key(word.decode(errors="replace"))
 
 
-def _open_entries(file: BinaryIO) -> tuple[int, bool, Iterator[tuple[bytes, bytes]]]:
-    """Get the vectors' length, whether they are binary, and each word and entry."""
-    line = file.readline(_CHUNK_BYTES)
+def _open_entries(file: IO[bytes]) -> tuple[int, _Entries, Callable]:
+    """Return the vectors' length, the entries and the function that parses one."""
+    line = file.readline(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
     if line.startswith((b"\x80", _FASTTEXT_MAGIC)):
         raise ValueError(
             "it is a whole gensim or fastText model. If you trust it, load it with "
             "gensim and pass its vectors in place of the file name."
         )
-    fields = line.split()
-    if len(fields) == 2 and all(field.isdigit() for field in fields):
-        n_words, n_dimensions = map(int, fields)
+    if re.fullmatch(rb"\s*\d+\s+\d+\s*", line):
+        n_words, n_numbers = map(int, line.split())
         line = file.readline(_CHUNK_BYTES)
-        # A binary entry can pass for one number by chance, but not for several.
-        if _count_numbers(line) < min(2, n_dimensions):
-            return n_dimensions, True, _binary(file, line, n_words, n_dimensions)
-    else:
-        n_words, n_dimensions = 0, _count_numbers(line)
-    if not n_dimensions:
+        # A binary entry can end in one number by chance, but not in several.
+        if _count_numbers(line) < min(2, n_numbers):
+            return n_numbers, _binary(file, line, n_words, n_numbers), _parse_binary
+        return n_numbers, _text(chain([line], file), n_words), _parse_text
+    if not _count_numbers(line):
         raise ValueError(
             "its first line is neither a word2vec header nor a word and numbers with "
             "spaces between. For a table, use read_features."
         )
-    return n_dimensions, False, _text(chain([line], file), n_words)
+    # A phrase such as "route 66" seems to have a number more than other lines.
+    lines = [line, *islice(file, 20)]
+    counts = [count for each in lines if (count := _count_numbers(each))]
+    return max(counts, key=counts.count), _text(chain(lines, file), 0), _parse_text
 
 
 def _count_numbers(line: bytes) -> int:
-    """Count the numbers after a line's first word; 0 if anything else is there."""
-    try:
-        return len([float(field) for field in line.rstrip().split(b" ")[1:]])
-    except ValueError:
-        return 0
+    """Count the numbers at the end of a line, after its first word."""
+    return len(list(takewhile(_NUMBER.fullmatch, line.split()[:0:-1])))
 
 
-def _text(lines: Iterable[bytes], n_words: int) -> Iterator[tuple[bytes, bytes]]:
+def _text(lines: Iterable[bytes], n_words: int) -> _Entries:
     count = 0
     for line in lines:
+        if len(entry := line.split(None, 1)) == 2:
+            yield entry[0], entry[1]
         count += 1
-        end = line.find(b" ")
-        if end > 0:
-            yield line[:end], line
     if count < n_words:
         raise EOFError(f"it ends after {count} of its {n_words} words.")
 
 
-def _binary(
-    file: BinaryIO, chunk: bytes, n_words: int, n_dimensions: int
-) -> Iterator[tuple[bytes, bytes]]:
-    start, n_bytes = 0, 1 + 4 * n_dimensions
+def _parse_text(start: bytes, rest: bytes, n_numbers: int) -> tuple[str, np.ndarray]:
+    fields = [start, *rest.split()]
+    if _count_numbers(b" ".join(fields)) < n_numbers:
+        raise ValueError(f"the line of {_key(start)!r} lacks its {n_numbers} numbers.")
+    word = _key(b" ".join(fields[:-n_numbers]))
+    return word, np.array([float(field) for field in fields[-n_numbers:]], np.float32)
+
+
+def _binary(file: IO[bytes], chunk: bytes, n_words: int, n_numbers: int) -> _Entries:
+    start, n_bytes = 0, 1 + 4 * n_numbers
     for count in range(n_words):
         while (end := chunk.find(b" ", start)) < 0 or end + n_bytes > len(chunk):
-            more = file.read(_CHUNK_BYTES)
-            if not more:
+            if not (more := file.read(_CHUNK_BYTES)):
                 raise EOFError(f"it ends after {count} of its {n_words} words.")
             chunk, start = chunk[start:] + more, 0
-        yield chunk[start:end], chunk[start : end + n_bytes]
+        yield chunk[start:end], chunk[end + 1 : end + n_bytes]
         start = end + n_bytes
+
+
+def _parse_binary(word: bytes, rest: bytes, n_numbers: int) -> tuple[str, np.ndarray]:
+    vector = np.frombuffer(rest, "<f4", n_numbers)
+    if not (np.abs(vector) < 1e9).all():  # letters, or floats read out of step
+        raise ValueError(
+            f"the entry of {_key(word)!r} is damaged, or starts a phrase. A binary "
+            "file cannot hold words with spaces; save it as text."
+        )
+    return _key(word), vector

@@ -4,23 +4,32 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..inputs import as_labels, label_key, list_labels
+from .._files import PathLike
+from ..inputs import Labels, as_labels, label_key, list_labels
 from ..inputs.labels import find_labels
-from .space import FeatureSpace
+from ._docs import fill_features_doc
+from .space import Categories, FeatureSpace
+from .targets import Components
 from .word_files import load_words
 
 
+class _Lookup(Protocol):
+    def __getitem__(self, word: str, /) -> ArrayLike: ...
+
+
+@fill_features_doc
 def word_features(
-    concepts: Any,
-    source: Any,
+    concepts: Labels,
+    source: PathLike | _Lookup,
     *,
     words: Mapping[Any, str | Iterable[str]] | None = None,
-    n_components: int | Literal["all"] | None = None,
-    categories: Mapping[Any, str] | None = None,
+    n_components: Components = None,
+    categories: Categories | None = None,
 ) -> FeatureSpace:
     """Look up a word vector for each concept.
 
@@ -30,26 +39,28 @@ def word_features(
         The concepts. Repeats are dropped, so a metadata column will do.
     source : path-like | mapping
         A word2vec (text or binary), GloVe or fastText ``.vec`` file, which may be
-        gzipped and needs gensim; only the wanted words are loaded. Or any object
-        that maps words to vectors, such as a dict or gensim's ``KeyedVectors``.
+        compressed; only the wanted words are loaded. Or any object that
+        maps words to vectors, such as a dict or gensim's ``KeyedVectors``.
     words : dict | None
         The word to look up for a concept, where that is not its label: a
         translation, a phrase as the source spells it (``"ice_cream"``), or a list
         of words, whose vectors are averaged.
-    n_components : int | "all" | None
-        The number of principal components to keep; see :class:`FeatureSpace`.
-    categories : dict | None
-        Each concept's category.
+    %(n_components)s
+    %(categories)s
 
     Returns
     -------
-    features : FeatureSpace
-        One row a concept.
+    %(space)s
 
     Notes
     -----
     A word is matched exactly if it can be, and else ignoring case where only one
     entry then fits. Words without a vector are all listed in one error.
+
+    Examples
+    --------
+    >>> word_features(["koira"], dict(dog=[0.1, 0.9]), words=dict(koira="dog"))
+    <FeatureSpace | 1 concepts, 2 features>
     """
     labels = list({label_key(c): c for c in as_labels(concepts).tolist()}.values())
     if not labels:
@@ -77,7 +88,7 @@ def word_features(
     )
 
 
-def _spell(labels: list[Any], words: Mapping[Any, Any]) -> list[list[str]]:
+def _spell(labels: list[object], words: Mapping[Any, Any]) -> list[list[str]]:
     """Get the words that stand for each concept."""
     given = list(words.values())
     phrases = []
@@ -91,21 +102,20 @@ def _spell(labels: list[Any], words: Mapping[Any, Any]) -> list[list[str]]:
     return phrases
 
 
-def _look_up(words: list[str], source: Any) -> dict[str, np.ndarray]:
+def _look_up(words: list[str], source: _Lookup) -> dict[str, np.ndarray]:
     """Get the vectors of those words that have one."""
     if not hasattr(source, "__getitem__"):
         raise TypeError(
             "source must be a file name or map words to vectors, got "
             f"{type(source).__name__}. For a gensim model, pass model.wv."
         )
-    # Asking first keeps a defaultdict from making up a vector.
-    can_ask = hasattr(source, "__contains__")
+    # Asking first keeps a defaultdict, or fastText's subwords, from making one up.
+    vocabulary: Any = getattr(source, "key_to_index", source)
     found = {}
     for word in words:
-        if not can_ask or word in source:
+        if not hasattr(vocabulary, "__contains__") or word in vocabulary:
             with suppress(KeyError):
                 found[word] = np.asarray(source[word])
-    vocabulary = getattr(source, "key_to_index", source)
     others = [word for word in words if word not in found]
     if others and hasattr(vocabulary, "keys"):
         keys = list(vocabulary.keys())

@@ -13,7 +13,7 @@ from PIL import Image
 
 from mne_cumulative.features import cornet, cornet_features
 from mne_cumulative.features.images import imagenet_input
-from mne_cumulative.features.networks import record_layers
+from mne_cumulative.features.recorder import record_layers
 
 torch = pytest.importorskip("torch")
 

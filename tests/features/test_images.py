@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -76,3 +78,40 @@ def test_bad_pictures_are_named(root):
     Image.fromarray(GREY).save(root / "loose.png")
     with pytest.raises(ValueError, match="both folders and pictures"):
         list_images(root, None)
+
+
+def write_tiff(fname, pixels, bits, white_is_zero=False):
+    """Write one row of grey pixels, at any depth."""
+    text = "".join(f"{value:0{bits}b}" for value in pixels)
+    data = int(text, 2).to_bytes(len(text) // 8).ljust(16, b"\0")
+    if bits == 16:
+        data = np.array(pixels, "<u2").tobytes().ljust(16, b"\0")
+    tags = {256: len(pixels), 257: 1, 258: bits, 262: 1 - white_is_zero, 273: 8}
+    tags[279] = len(text) // 8
+    table = b"".join(struct.pack("<2H2I", tag, 4, 1, n) for tag, n in tags.items())
+    start = b"II*\0" + struct.pack("<I", 24)
+    fname.write_bytes(start + data + struct.pack("<H", len(tags)) + table + bytes(4))
+
+
+@pytest.mark.parametrize("bits, inverted", [(4, 0), (12, 0), (16, 0), (16, 1)])
+def test_deep_tiff_spans_black_to_white(tmp_path, bits, inverted):
+    white = 2**bits - 1
+    write_tiff(tmp_path / "a.tif", [0, white // 3, white, 0], bits, inverted)
+    expected = [255, 170, 0, 255] if inverted else [0, 85, 255, 0]
+    assert (
+        np.asarray(read_image(tmp_path / "a.tif", "white"))[0, :, 0].tolist()
+        == expected
+    )
+
+
+def test_pgm_states_its_white(tmp_path):
+    (tmp_path / "a.pgm").write_text("P2 3 1 1023 0 341 1023\n")
+    pixels = np.asarray(read_image(tmp_path / "a.pgm", "white"))
+    assert pixels[0, :, 0].tolist() == [0, 85, 255]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "uint16"])
+def test_pictures_of_unknown_range_are_refused(tmp_path, dtype):
+    Image.fromarray(GREY.astype(dtype)).save(tmp_path / "a.tif")
+    with pytest.raises(ValueError, match="a.tif.*Save it with 8 bits"):
+        read_image(tmp_path / "a.tif", "white")

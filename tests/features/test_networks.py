@@ -109,3 +109,29 @@ def test_without_torch(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match="pip install torch"):
         cornet_features(tmp_path, weights=tmp_path / "weights.pth")
+
+
+class TokensFirst(nn.Module):
+    """Four tokens, laid out as torch's own transformers do by default."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.block = nn.TransformerEncoderLayer(12, 1, 8)
+        self.squeezed = nn.Identity()
+
+    def forward(self, x):
+        tokens = self.block(x.reshape(len(x), 4, 12).transpose(0, 1)).transpose(0, 1)
+        self.squeezed(tokens.squeeze())
+        return tokens
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 4, 5])
+def test_pictures_on_another_axis(extract, batch_size):
+    model = TokensFirst().eval()
+    with torch.no_grad():
+        expected = model(torch.tensor(np.stack([prepare(p) for p in PIXELS])).float())
+    for space in extract(
+        model, layers=["block", "squeezed"], batch_size=batch_size
+    ).values():
+        assert_allclose(space.vectors, expected.flatten(1).numpy(), atol=1e-5)

@@ -1,16 +1,19 @@
+import struct
 from pathlib import Path
 
+import h5py
 import mne
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
+from scipy.sparse import csc_array
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from mne_cumulative import ZeroShotRegressor, decode
-from mne_cumulative.features import FeatureSpace, read_features
+from mne_cumulative.features import FeatureSpace, OptionError, read_features
 
 WORDS = ["dog", "NA", "äes", "null"]
 VALUES = np.array([[0.5, -1.25, 3], [2, 0.125, 4], [-7, 1e-5, 0.75], [1.5, 2, -3]])
@@ -203,7 +206,7 @@ def test_saved_space_is_read_whole(tmp_path, shape, n_components):
 @pytest.mark.parametrize(
     "content, message",
     [
-        (dict(format_version=2, vectors=VALUES, concepts=WORDS), "Upgrade"),
+        (dict(format_version=3, vectors=VALUES, concepts=WORDS), "Upgrade"),
         (dict(vectors=VALUES, concepts=np.array(WORDS, object)), "Python objects"),
         (dict(a=VALUES, b=VALUES, words=WORDS), r"option vectors.*a \(4, 3\)"),
         (dict(vectors=VALUES), "option labels"),
@@ -287,3 +290,182 @@ def test_whole_numbers_above_fractions_are_not_taken_for_a_concept(tmp_path, tex
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(ValueError, match="header or data"):
         read_features(tmp_path / "table.csv")
+
+
+RNG = np.random.default_rng(0)
+NOUNS = [f"noun{index}" for index in range(40)]
+COUNTERS = {
+    "from-one": np.arange(1, 41),
+    "shuffled": RNG.permutation(40),
+    "from-101": np.arange(101, 141),
+    "tens": RNG.permutation(40) * 10 + 10,
+    "falling": np.arange(40.0)[::-1],
+    "in-blocks": RNG.permutation([100 * (n // 5) + n % 5 for n in range(40)]),
+    "one-typed-twice": np.r_[1:40, 39],
+    "with-gaps": RNG.choice(50, 40, replace=False),
+    "sample-of-a-list": np.sort(RNG.choice(1854, 40, replace=False)),
+}
+MEASURES = {
+    "length": RNG.integers(3, 12, 40),
+    "binary": RNG.integers(0, 2, 40),
+    "frequency": RNG.lognormal(8, 2, 40).round(),
+    "sorted-frequency": np.geomspace(50, 1e6, 40).round(),
+    "reaction-time": RNG.choice(np.arange(400, 900), 40, replace=False),
+}
+
+
+def with_column(values, n_exemplars=1):
+    frame = pd.DataFrame(dict(noun=NOUNS, a=np.sin(range(40)), 番号=values, b=0.5))
+    return frame.loc[frame.index.repeat(n_exemplars)].to_csv(index=False)
+
+
+@pytest.mark.parametrize("n_exemplars", [1, 3])
+@pytest.mark.parametrize("values", COUNTERS.values(), ids=COUNTERS)
+def test_counters_are_refused_by_content(tmp_path, values, n_exemplars):
+    text = with_column(values, n_exemplars)
+    with pytest.raises(OptionError, match="'番号'.*counter") as error:
+        read(tmp_path, text)
+    assert error.value.options == ("ignore", "vectors")
+    assert read(tmp_path, text, ignore=["番号"]).names == ("a", "b")
+    assert_array_equal(read(tmp_path, text, vectors=[2]).means(NOUNS)[:, 0], values)
+
+
+@pytest.mark.parametrize("values", MEASURES.values(), ids=MEASURES)
+def test_measures_in_whole_numbers_are_features(tmp_path, values):
+    assert_array_equal(read(tmp_path, with_column(values)).vectors[:, 1], values)
+
+
+@pytest.mark.parametrize("suffix", [".ods", ".xls"])
+def test_other_spreadsheets(tmp_path, suffix):
+    fname, frame = tmp_path / f"table{suffix}", pd.DataFrame(VALUES, index=WORDS)
+    if suffix == ".ods":
+        pytest.importorskip("odf")
+        frame.to_excel(fname)
+    else:
+        book = pytest.importorskip("xlwt").Workbook()
+        sheet = book.add_sheet("nouns")
+        for (row, column), value in np.ndenumerate(frame.reset_index().to_numpy()):
+            sheet.write(row, column, value)
+        book.save(fname)
+    space = read_features(fname)
+    assert space.concepts.tolist() == WORDS
+    assert_array_equal(space.vectors, VALUES)
+
+
+@pytest.mark.parametrize("matrix", ["v.tsv", "v.txt", "v.csv", "v.npy", "v.mat"])
+@pytest.mark.parametrize(
+    "vocabulary, options",
+    [
+        ("dog\nNA\näes\nice cream\n", {}),
+        ("dog,NA,äes,ice cream", {}),
+        ("Words\r\ndog\r\nNA\r\näes\r\nice cream", {}),
+        (",0\n0,dog\n1,NA\n2,äes\n3,ice cream\n", {}),
+        ("n;noun\n9;dog\n4;NA\n2;äes\n1;ice cream\n", dict(labels="noun")),
+    ],
+)
+def test_labels_in_their_own_file(tmp_path, matrix, vocabulary, options):
+    np.savetxt(tmp_path / "v.tsv", VALUES, delimiter="\t")
+    np.savetxt(tmp_path / "v.txt", VALUES)
+    pd.DataFrame(VALUES).to_csv(tmp_path / "v.csv")
+    np.save(tmp_path / "v.npy", VALUES)
+    savemat(tmp_path / "v.mat", dict(X=VALUES.T))
+    (listed := tmp_path / "vocab.csv").write_bytes(vocabulary.encode())
+    space = read_features(tmp_path / matrix, labels_file=listed, **options)
+    assert space.concepts.tolist() == ["dog", "NA", "äes", "ice cream"]
+    assert_allclose(space.vectors, VALUES, rtol=1e-14)
+    listed.write_text("a\nb\nc\nd\ne")
+    with pytest.raises(ValueError, match="5 labels"):
+        read_features(tmp_path / matrix, labels_file=listed)
+
+
+def test_a_bare_matrix_asks_for_its_labels(tmp_path):
+    with pytest.raises(OptionError, match="labels_file"):
+        read(tmp_path, "0.5,1.5\n2.5,0.1\n")
+
+
+@pytest.mark.parametrize("labels", ["cells", "padded"])
+def test_matlab_7_3(tmp_path, labels):
+    def store(name, values, kind):
+        item = file.create_dataset(name, data=np.atleast_2d(values).T)
+        item.attrs["MATLAB_class"] = np.bytes_(kind)
+        return item.ref
+
+    def codes(text):
+        return np.uint16([ord(letter) for letter in text])
+
+    with h5py.File(fname := tmp_path / "f.mat", "w", userblock_size=512) as file:
+        store("X", VALUES, "double")
+        store("title", [[3707764736, 2, 1, 1, 1, 1]], "string")
+        if labels == "padded":
+            store("nouns", [codes(word.ljust(4)) for word in WORDS], "char")
+        else:
+            cells = [store(f"#refs#/{word}", codes(word), "char") for word in WORDS]
+            store("nouns", np.array(cells, h5py.ref_dtype), "cell")
+    with open(fname, "r+b") as start:
+        start.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    space = read_features(fname)
+    assert space.concepts.tolist() == WORDS
+    assert_array_equal(space.vectors, VALUES)
+    with pytest.raises(ValueError, match="string array.*cellstr"):
+        read_features(fname, labels="title")
+
+
+def test_matlab_sparse_matrix_among_other_variables(tmp_path):
+    others = dict(
+        cfg=dict(a=1), n=4, note="made today", ragged=np.array([[1], "ab"], "O")
+    )
+    savemat(
+        fname := tmp_path / "f.mat", dict(nouns=WORDS, X=csc_array(VALUES), **others)
+    )
+    space = read_features(fname, labels="nouns")
+    assert space.concepts.tolist() == WORDS
+    assert_array_equal(space.vectors, VALUES)
+
+
+def test_matlab_string_array_gets_advice(tmp_path):
+    def tag(kind, *parts):
+        data = b"".join(parts)
+        return struct.pack("<2I", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def matrix(kind, *parts):
+        return tag(14, tag(6, struct.pack("<2I", kind, 0)), *parts)
+
+    handle = matrix(13, tag(5, struct.pack("<2i", 1, 1)), tag(1), tag(6, bytes(4)))
+    opaque = matrix(17, tag(1, b"nouns"), tag(1, b"MCOS"), tag(1, b"string"), handle)
+    savemat(fname := tmp_path / "f.mat", dict(X=VALUES))
+    fname.write_bytes(fname.read_bytes() + opaque)
+    with pytest.raises(ValueError, match="string array.*cellstr"):
+        read_features(fname)
+
+
+def test_version_2_file(tmp_path):
+    space = read_features(Path(__file__).parents[1] / "data" / "features-v2.npz")
+    assert_array_equal(space.vectors, [[1, 2], [3, 4], [5, 7]])
+    assert space.categories == {"dog": "animal", "höyry": "other"}
+    assert (space.n_components, space.standardize) == (1, False)
+    assert (space.metric, space.names) == ("euclidean", ("size", "weight"))
+    assert space.origin == dict(model="a/b", revision="0123", layer="2", pooling="mean")
+    space.save(tmp_path / "again.npz")
+    assert read_features(tmp_path / "again.npz").digest == space.digest
+    assert read_features(tmp_path / "again.npz", standardize=True).standardize
+
+
+@pytest.mark.parametrize("area", ["V1", "V2", "V4", "IT"])
+def test_published_component_scores_decode_as_already_scaled(real_data, area):
+    fname, rng = (
+        real_data / "ghazaryan2023" / f"CORnet_{area}.mat",
+        np.random.default_rng(0),
+    )
+    space = read_features(fname, standardize=False)
+    signal = space.vectors @ rng.standard_normal((300, 204))
+    data = signal / signal.std() + 0.5 * rng.standard_normal(signal.shape)
+    epochs = mne.EpochsArray(data[..., None], mne.create_info(204, 50, "eeg"))
+    options = dict(
+        concepts=space.concepts, windows=["sliding"], n_permutations=99, rng=0
+    )
+    spaces = dict(kept=space, z_scored=read_features(fname))
+    results = decode(epochs, spaces, **options).values()
+    kept, z_scored = (
+        r["sliding"].distances.mean() / r.baseline.mean() for r in results
+    )
+    assert kept < 0.97 and z_scored > 0.999

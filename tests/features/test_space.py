@@ -1,13 +1,18 @@
 import copy
+import inspect
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import make_epochs, names, simulate, target_space
+from oracle import ALPHAS, make_epochs, names, simulate, target_space
 from scipy.spatial.distance import cdist, pdist
+from scipy.stats import zscore
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import StandardScaler
 
 from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
+from mne_cumulative.features import OptionError
 from mne_cumulative.features.targets import ScaledRows
 
 
@@ -120,3 +125,71 @@ def test_sparse_norms_are_free_of_units():
     without = FeatureSpace(np.delete(norms, 4, axis=1), names(12))
     plain = decode(make_epochs(X), without, concepts="item", n_permutations=0)
     assert_allclose(one.distances[0], plain["sliding"].distances[0])
+
+
+LEXICAL = np.array([[3, 9100], [9, 8800], [5, 40], [7, 700], [4, 52000], [6, 150.0]])
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "euclidean", "cityblock"])
+@pytest.mark.parametrize("standardize", [None, True, False])
+def test_rdm_metrics_equal_scipy(metric, standardize):
+    space = simulate(8, n_features=20)[1].replace(
+        metric=metric, standardize=standardize
+    )
+    vectors = zscore(space.vectors) if standardize else space.vectors
+    assert_allclose(space.rdm(), cdist(vectors, vectors, metric), atol=1e-11)
+
+
+def test_cosine_is_refused_where_a_column_swamps_the_rest():
+    space = FeatureSpace(LEXICAL, names(6), names=["length", "frequency"])
+    with pytest.raises(OptionError, match="'frequency' swamps") as error:
+        space.rdm()
+    assert pickle.loads(pickle.dumps(error.value)).options == ("standardize", "metric")
+    assert space.replace(standardize=False).rdm()[0, 1] < 1e-6
+    fair = space.replace(standardize=True, metric="euclidean")
+    assert_allclose(fair.rdm()[0, 1], 6 / LEXICAL[:, 0].std(), 1e-3)
+    assert fair.describe_rdm() == "Euclidean distances after z-scoring"
+    assert fair.vectors is space.vectors
+
+
+def test_an_embedding_with_a_loud_dimension_or_an_outlier_keeps_its_values():
+    vectors = np.random.default_rng(0).standard_normal((30, 300))
+    vectors[:, 7] += 20
+    vectors[3, 9] = 1e4
+    assert_allclose(
+        FeatureSpace(vectors, names(30)).rdm(),
+        cdist(vectors, vectors, "cosine"),
+        atol=1e-12,
+    )
+
+
+@pytest.mark.parametrize("n_components", [None, "all"])
+def test_a_scaled_space_is_not_z_scored(n_components):
+    X, space = simulate(12)
+    space = space.replace(standardize=False, n_components=n_components)
+    x = StandardScaler().fit(X[1:, :, 0]).transform(X[:, :, 0])
+    predicted = RidgeCV(ALPHAS).fit(x[1:], space.vectors[1:]).predict(x[:1])
+    distance = np.linalg.norm(predicted - space.vectors[0])
+    result = decode(make_epochs(X), space, concepts="item", n_permutations=0)
+    assert_allclose(result["sliding"].distances[0, 0], distance)
+    model = ZeroShotRegressor(space).fit(X[1:, :, 0], names(12)[1:])
+    assert_allclose(model.predict(X[:1, :, 0]), predicted)
+    assert_allclose(model.score(X[:1, :, 0], names(12)[:1]), -distance)
+
+
+def test_digest_covers_every_parameter():
+    space = FeatureSpace(LEXICAL, names(6))
+    changes = dict(
+        vectors=LEXICAL + 1e-9,
+        concepts=names(6)[::-1],
+        n_components=1,
+        categories=list("aabbcc"),
+        standardize=True,
+        metric="euclidean",
+        names=["length", "frequency"],
+        origin=dict(layer="3"),
+    )
+    assert set(changes) == set(inspect.signature(FeatureSpace).parameters)
+    digests = {space.replace(**{name: new}).digest for name, new in changes.items()}
+    assert len(digests - {space.digest}) == len(changes)
+    assert FeatureSpace(LEXICAL.copy(), names(6).astype("U40")).digest == space.digest

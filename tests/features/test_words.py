@@ -1,4 +1,3 @@
-import sys
 from collections import defaultdict
 
 import numpy as np
@@ -108,8 +107,32 @@ def test_foreign_files(tmp_path, keyed):
             word_features(["dog"], fname)
 
 
-def test_without_gensim(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gensim", None)
-    (tmp_path / "w").write_text("dog 1 2")
-    with pytest.raises(ImportError, match="pip install gensim"):
-        word_features(["dog"], tmp_path / "w")
+@pytest.mark.parametrize("header", ["", "5 3\n", "\ufeff5 3\n"])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+@pytest.mark.parametrize("first", range(3))
+def test_phrases_in_text_files(tmp_path, header, gap, first):
+    entries = [("ice cream", [7, 8, 9]), ("route 66", [4, 5, 6]), ("dog", [1, 2, 3])]
+    entries = (
+        entries[first:] + entries[:first] + [("route", [1, 1, 2]), ("ice", [3] * 3)]
+    )
+    lines = [gap.join([word, *map(str, vector)]) for word, vector in entries]
+    (tmp_path / "w").write_text(header + "\n".join(lines), encoding="utf-8")
+    for word, vector in entries:
+        assert word_features([word], tmp_path / "w").vectors.tolist() == [vector]
+
+
+def test_a_phrase_in_a_binary_file_gives_no_garbage(tmp_path):
+    numbers = np.float32([1, 2, 3]).tobytes()
+    (tmp_path / "w").write_bytes(b"2 3\nice cream " + numbers + b"\ndog " + numbers)
+    with pytest.raises(ValueError, match="starts a phrase"):
+        word_features(["ice"], tmp_path / "w")
+
+
+def test_fasttext_model_reads_as_its_vec_file(tmp_path):
+    models = pytest.importorskip("gensim.models")
+    model = models.FastText([["dog", "cat"]], vector_size=4, min_count=1, bucket=50)
+    model.wv.save_word2vec_format(str(tmp_path / "w.vec"))
+    for source in (model.wv, tmp_path / "w.vec"):
+        assert_array_equal(word_features(["Dog"], source).vectors[0], model.wv["dog"])
+        with pytest.raises(ValueError, match="no vector.*'xqzzy'"):
+            word_features(["dog", "xqzzy"], source)

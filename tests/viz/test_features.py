@@ -44,3 +44,12 @@ def test_many_concepts_get_few_labels(categories):
     image = draw_concept_matrix(ax, np.eye(2000), np.arange(2000), categories)
     assert image.get_array().shape == (2000, 2000)
     assert 20 <= len(ticks(ax)) <= 30
+
+
+def test_a_swamped_table_is_drawn_z_scored_and_says_so():
+    lexical = np.array([[3, 9100], [9, 8800], [5, 40], [7, 700], [4, 52000]])
+    space = FeatureSpace(lexical, list("abcde"))
+    ax = plot_similarity({"lexical": space}, show=False).axes[0]
+    assert ax.get_title() == "lexical\n(Euclidean distances after z-scoring)"
+    rdm = space.replace(standardize=True, metric="euclidean").rdm()
+    np.testing.assert_allclose(ax.images[0].get_array(), 1 - 2 * rdm / rdm.max())
