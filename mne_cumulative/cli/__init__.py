@@ -2,29 +2,27 @@
 
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
+from .features import name_flags
 from .parser import make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    args = make_parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
     try:
-        # Importing MNE and scikit-learn takes a second, which --help need not.
+        args = make_parser(argv[:1]).parse_args(argv)
         import matplotlib
         import mne
 
         matplotlib.use("Agg")
         with mne.use_log_level("WARNING" if args.quiet else "INFO"):
-            import_module(f".{args.command}", __name__).run(args)
+            args.run(args)
     except KeyboardInterrupt:
-        resumes = " Run the same command to resume." * (
-            args.command in ("study", "demo")
-        )
+        resumes = " Run the same command to resume." * (argv[0] in ("study", "demo"))
         print(f"\nInterrupted. Finished files are intact.{resumes}", file=sys.stderr)
         return 130
     except (ValueError, OSError, MemoryError, ImportError) as error:
-        print(f"mne-cumulative: error: {error}", file=sys.stderr)
+        print(f"mne-cumulative: error: {error}{name_flags(error)}", file=sys.stderr)
         return 1
     return 0

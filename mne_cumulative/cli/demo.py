@@ -1,17 +1,35 @@
 """``mne-cumulative demo``: the paper in small, on simulated data."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from .._files import check_writable, make_folder
+from .._folder import open_folder
 from ..simulation import simulate_study
 from ..study import SourceRSA
-from .study import REPORT, analyse
+from .options import DEFAULT
+from .output import REPORT, analyse
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Add this command's arguments."""
+    add = partial(parser.add_argument, help=DEFAULT)
+    add("--out", default="mne-cumulative-demo", metavar="DIR")
+    add("--participants", type=int, default=6, metavar="N")
+    add("--n-concepts", type=int, default=60, metavar="N")
+    add("--n-permutations", type=int, default=200, metavar="N")
+    add(
+        "--scenario",
+        choices=("accumulation", "maintenance", "none"),
+        default="accumulation",
+        help=f"what is planted ({DEFAULT})",
+    )
+    add("--seed", type=int, default=0)
 
 
 def run(args: Namespace) -> None:
     """Simulate a group, and analyse it as a study."""
-    check_writable(make_folder(args.out) / REPORT, args.overwrite)
+    with open_folder(args.out) as folder:
+        folder.check([REPORT], args.overwrite)
     study = simulate_study(
         args.participants,
         n_concepts=args.n_concepts,

@@ -1,23 +1,24 @@
 """The sections of a report."""
 
-import base64
 import html
-import io
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
 
 import mne
 import pandas as pd
+from matplotlib.figure import Figure
 
 from .._files import PathLike, atomic_path
 from ..decoding import DecodingResult
-from ..study import GroupResult
-from ..study.plateaus import NoSuchResult
+from ..features.space import FeatureSpace, check_spaces
+from ..inputs import GENERALIZING
+from ..study import GroupResult, NoSuchResult
 from ..viz.features import plot_similarity
 from ..viz.schematic import plot_method
 from . import prose
 
+Features = FeatureSpace | Mapping[str, FeatureSpace]
+_TIMES = ("mean", "se", "low", "high", "onset", "estimate")
 # MNE's page has no viewport, and a side bar that would fill a phone's screen.
 _HEAD = '<meta name="viewport" content="width=device-width, initial-scale=1">'
 _CSS = """
@@ -47,22 +48,9 @@ def _text(paragraphs: Iterable[str]) -> str:
     return "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs)
 
 
-def _figure(plot: Callable[..., Any], caption: str) -> str:
-    import matplotlib.pyplot as plt
-
-    fig, image = plot(show=False), io.BytesIO()
-    fig.savefig(image, format="png", dpi=110)
-    plt.close(fig)
-    data, caption = base64.b64encode(image.getvalue()).decode(), html.escape(caption)
-    return (
-        f'<figure><img alt="{caption}" src="data:image/png;base64,{data}">'
-        f'<figcaption class="figure-caption">{caption}</figcaption></figure>'
-    )
-
-
-def _table(table: pd.DataFrame, caption: str, times: Iterable[str] = ()) -> str:
-    """Format a table, with the columns ``times`` in milliseconds."""
-    columns = [name for name in times if name in table]
+def _table(table: pd.DataFrame, caption: str) -> str:
+    """Format a table, with its times in milliseconds."""
+    columns = [name for name in _TIMES if name in table]
     table = table.assign(**{name: 1000 * table[name] for name in columns})
     table = table.rename(columns={name: f"{name} (ms)" for name in columns})
     if any(table.index.names):
@@ -77,115 +65,98 @@ def _table(table: pd.DataFrame, caption: str, times: Iterable[str] = ()) -> str:
     return f'{_text([caption])}<div class="overflow-auto">{body}</div>'
 
 
-def _result_sections(results: Mapping[Any, DecodingResult]) -> dict[str, str]:
-    prefixes = {name: "" if name is None else f"{name}: " for name in results}
-    sections = {
-        "Findings": _text(prefixes[n] + prose.findings(r) for n, r in results.items())
-    }
+def _add_result(
+    report: mne.Report, results: Mapping[str, DecodingResult], note: str
+) -> None:
+    prefixes = {name: "" if name == "" else f"{name}: " for name in results}
+    found = (prefixes[name] + prose.findings(r) for name, r in results.items())
+    report.add_html(note + _text(found), "Findings")
     for name, result in results.items():
+        if result.curve_kinds:
+            _add_figure(report, result.plot, _CURVES, f"{prefixes[name]}Curves")
+        if GENERALIZING.name in result:
+            title = f"{prefixes[name]}Generalization"
+            _add_figure(report, result.plot_generalization, _MATRIX, title)
         summary = pd.DataFrame(result.summary().items(), columns=["Item", "Value"])
-        parts = [_figure(result.plot, _CURVES)] if result.curve_kinds else []
-        if "generalizing" in result:
-            parts.append(_figure(result.plot_generalization, _MATRIX))
-        parts.append(_table(summary, "Summary"))
-        sections[f"{prefixes[name]}Decoding over time"] = "".join(parts)
+        report.add_html(_table(summary, ""), f"{prefixes[name]}Summary")
     every = list(results.values())
-    sections["Methods"] = _text([prose.methods(every), prose.software(every[0])])
-    return sections
+    report.add_html(_text([prose.methods(every), prose.software(every[0])]), "Methods")
 
 
-def _group_sections(group: GroupResult, features: Any) -> dict[str, str]:
-    means = ("mean", "se", "low", "high", "onset", "estimate")
+def _add_figure(
+    report: mne.Report, plot: Callable[..., Figure], caption: str, title: str
+) -> None:
+    import matplotlib.pyplot as plt
 
-    def figure_5() -> str:
-        peaks = group.between_participant_sd().idxmax().rename_axis("model")
-        caption = "Estimates from the mixed model, and the SD of the cumulative curves."
-        return _figure(group.plot_variation, caption) + _table(
-            peaks.to_frame("peak"), "When participants differ most", ["peak"]
-        )
+    fig = plot(show=False)
+    report.add_figure(fig, title, caption=caption)
+    plt.close(fig)
 
-    builders: dict[str, Callable[[], str]] = {
-        "Findings": lambda: _text(prose.group_findings(group)),
-        "Figure 1b. The method": lambda: _figure(
-            plot_method, "A sliding window sees one bin; a cumulative one, all so far."
-        ),
-        "Figure 2. Grand average": lambda: _figure(
-            group.plot_grand_average, f"{_MATRIX} {_CURVES}"
-        ),
-        "Figure 3. Plateaus and onsets": lambda: (
-            _figure(group.plot_plateaus, "Grand-average plateaus, from a mixed model.")
-            + _table(
-                group.onset_tests(), "Is the plateau later? One-sided tests.", means
-            )
-        ),
-        "Figure 4. Participants": lambda: "".join(
-            _figure(partial(group.plot_participants, model), f"{model}. {_CURVES}")
-            for model in group.models
-        ),
-        "Group test": lambda: _table(
-            group.significant_ranges()["text"].to_frame("windows"),
-            "The participants' mean curves against the mean of their own nulls. It "
-            "shows information in at least some of them.",
-        ),
-        "Figure 5. Variation": figure_5,
-        "Table 1. Mixed model": lambda: _table(
-            group.table1().rename_axis("effect"),
-            "The paper's Type III tests. They take concepts as independent, so their "
-            "p-values are too small; the findings use the test over participants.",
-        ),
-        "Table 2. Plateaus": lambda: _table(
-            group.table2(), "That model's marginal means, with 95% intervals.", means
-        ),
-        "Plateau contrasts": lambda: _table(
-            group.compare_plateaus().contrasts,
-            "Tukey contrasts on the participants' mean plateaus.",
-            means,
-        ),
-    }
-    if group.sensor_rdms is not None:
-        spaces = features.values() if isinstance(features, Mapping) else [features]
-        known = [space.categories for space in spaces if space is not None]
-        categories = (
-            known[0] if known and group.sensor_rdms.categories is None else None
-        )
-        builders["Figure 6. Sensor RDMs"] = lambda: _figure(
-            partial(group.sensor_rdms.plot, categories=categories),
-            "Correlation distances between concepts, averaged over participants.",
-        )
-    if features is not None:
-        concepts = group.results_of(group.models[0])[0].concepts
-        builders["Figure 7. Feature spaces"] = lambda: _figure(
-            partial(plot_similarity, features, concepts=concepts),
-            "Cosine similarity between concepts in each feature space.",
-        )
-    if group.searchlights:
-        shown = group.clusters or next(iter(group.searchlights.values()))
-        what = (
-            "Mean RSA score in significant clusters" if group.clusters else "RSA score"
-        )
-        builders["Figure 8. Searchlight RSA"] = lambda: "".join(
-            _figure(maps.plot, f"{model}. {what}.") for model, maps in shown.items()
-        )
-    builders["Data used"] = lambda: _table(group.coverage(), "Concepts and channels")
-    builders["Methods"] = lambda: _text(
-        [
-            prose.group_methods(group),
-            prose.software(group.results_of(group.models[0])[0]),
-        ]
-    )
-    sections = {}
-    for title, build in builders.items():
+
+def _add_group(
+    report: mne.Report, group: GroupResult, features: Features | None, note: str
+) -> None:
+    def figure(title: str, plot: Callable[..., Figure], caption: str) -> None:
         try:
-            sections[title] = build()
+            _add_figure(report, plot, caption, title)
+        except NoSuchResult as error:  # as with plateaus of pure noise
+            report.add_html(_text([f"Not available. {error}"]), title)
+
+    def table(title: str, make: Callable[[], pd.DataFrame], caption: str) -> None:
+        try:
+            report.add_html(_table(make(), caption), title)
         except NoSuchResult as error:
-            # These data have no such result, as with plateaus of pure noise.
-            sections[title] = _text([f"Not available. {error}"])
-    return sections
+            report.add_html(_text([f"Not available. {error}"]), title)
+
+    report.add_html(note + _text(prose.group_findings(group)), "Findings")
+    caption = "A sliding window sees one bin; a cumulative one, all so far."
+    figure("Figure 1b. The method", plot_method, caption)
+    figure("Figure 2. Grand average", group.plot_grand_average, f"{_MATRIX} {_CURVES}")
+    caption = "Grand-average plateaus, from a mixed model."
+    figure("Figure 3. Plateaus and onsets", group.plot_plateaus, caption)
+    table("Plateau after onset", group.onset_tests, "One-sided tests.")
+    for model in group.models:
+        plot = partial(group.plot_participants, model)
+        figure(f"Figure 4. Participants, {model}", plot, _CURVES)
+    table(
+        "Group test",
+        lambda: group.significant_ranges()["text"].to_frame("windows"),
+        "The participants' mean curves against the mean of their own nulls. It "
+        "shows information in at least some of them.",
+    )
+    caption = "Estimates from the mixed model, and the SD of the cumulative curves."
+    figure("Figure 5. Variation", group.plot_variation, caption)
+    table(
+        "Table 1. Mixed model",
+        lambda: group.table1().rename_axis("effect"),
+        "The paper's Type III tests. They take concepts as independent, so their "
+        "p-values are too small; the findings use the test over participants.",
+    )
+    caption = "That model's marginal means, with 95% intervals."
+    table("Table 2. Plateaus", group.table2, caption)
+    caption = "Tukey contrasts on the participants' mean plateaus."
+    table("Plateau contrasts", lambda: group.compare_plateaus().contrasts, caption)
+    spaces = [] if features is None else list(check_spaces(features).values())
+    if (rdms := group.sensor_rdms) is not None:
+        known = spaces[0].categories if spaces and rdms.categories is None else None
+        caption = "Correlation distances between concepts, averaged over participants."
+        figure("Figure 6. Sensor RDMs", partial(rdms.plot, categories=known), caption)
+    if features is not None:
+        plot = partial(plot_similarity, features, concepts=group.first.concepts)
+        figure("Figure 7. Feature spaces", plot, "How alike the concepts are in each.")
+    what = "Mean RSA score in significant clusters." if group.clusters else "RSA score."
+    own = next(iter(group.searchlights.values()), {})
+    shown = group.clusters or own
+    for model in shown:
+        figure(f"Figure 8. Searchlight RSA, {model}", shown[model].plot, what)
+    table("Data used", group.coverage, "Concepts, channels and excluded trials.")
+    methods = [prose.group_methods(group), prose.software(group.first)]
+    report.add_html(_text(methods), "Methods")
 
 
 def make_report(
-    result: DecodingResult | dict[Any, DecodingResult] | GroupResult,
-    features: Any = None,
+    result: DecodingResult | dict[str, DecodingResult] | GroupResult,
+    features: Features | None = None,
     *,
     title: str = "Cumulative decoding",
     note: str | None = None,
@@ -208,21 +179,14 @@ def make_report(
     report : mne.Report
         A report that can be added to, and saved as one self-contained page.
     """
-    if isinstance(result, GroupResult):
-        sections = _group_sections(result, features)
-    else:
-        sections = _result_sections(
-            result if isinstance(result, dict) else {None: result}
-        )
-    if note is not None:
-        sections["Findings"] = (
-            f"<p><em>{html.escape(note)}</em></p>{sections['Findings']}"
-        )
-    report = mne.Report(title=title, verbose=False)
+    report = mne.Report(title=title, img_max_width=None, verbose=False)
     report.include += _HEAD
     report.add_custom_css(_CSS)
-    for heading, content in sections.items():
-        report.add_html(content, heading)
+    note = "" if note is None else f"<p><em>{html.escape(note)}</em></p>"
+    if isinstance(result, GroupResult):
+        _add_group(report, result, features, note)
+    else:
+        _add_result(report, result if isinstance(result, dict) else {"": result}, note)
     return report
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 
 from ..decoding import DecodingResult
-from ..study import GroupResult
-from ..study.plateaus import NoSuchResult
+from ..inputs import CUMULATIVE, GENERALIZING, counted
+from ..study import GroupResult, NoSuchResult
 
 _CORRECTIONS = {
     "fdr": "the false discovery rate (Benjamini-Hochberg)",
@@ -43,20 +43,23 @@ def findings(result: DecodingResult) -> str:
     for control in result.contrasts:
         wins = [
             f"{winner.capitalize()} windows do better than {loser} ones at {text}."
-            for winner, loser in (("cumulative", control), (control, "cumulative"))
+            for winner, loser in (
+                (CUMULATIVE.name, control),
+                (control, CUMULATIVE.name),
+            )
             if (text := ranges[f"{winner} beats {loser}"]) != "none"
         ]
         sentences += wins or [
             f"Cumulative and {control} windows do not differ significantly."
         ]
-    if "cumulative" in result:
+    if CUMULATIVE.name in result:
         plateau = result.plateau()
         sentences.append(
             f"There is no plateau: {plateau.reason}."
             if plateau.reason
             else f"The plateau is at {plateau}."
         )
-    if "generalizing" in result:
+    if GENERALIZING.name in result:
         onset = result.generalization_onset()
         sentences.append(
             "Decoders do not steadily generalize to the next window."
@@ -69,8 +72,10 @@ def findings(result: DecodingResult) -> str:
 def group_findings(group: GroupResult) -> list[str]:
     """Say what a group shows, one paragraph a question."""
     paragraphs, n_participants = [], len(group.participants)
-    if not len(group.results_of(group.models[0])[0].permutations):
-        return [findings(group.results_of(group.models[0])[0])]
+    if group.no_grand_average:
+        paragraphs.append(f"There is no grand average. {group.no_grand_average}")
+    if not len(group.first.permutations):
+        return [*paragraphs, findings(group.first)]
     try:
         fitted = group.plateau_model()
     except NoSuchResult as error:
@@ -107,9 +112,9 @@ def group_findings(group: GroupResult) -> list[str]:
         text = f"{model}:"
         if model in group.grand_average:
             text = f"{model}, grand average: {findings(group.grand_average[model])}"
-        if "cumulative" in group.results_of(model)[0]:
+        if CUMULATIVE.name in group.results_of(model)[0]:
             count = sum(
-                (r["cumulative"].pvalues_corrected < 0.05).any()
+                (r[CUMULATIVE.name].pvalues_corrected < 0.05).any()
                 for r in group.results_of(model)
             )
             text += (
@@ -117,8 +122,8 @@ def group_findings(group: GroupResult) -> list[str]:
                 "participants."
             )
         if model in group.clusters:
-            test = group.clusters[model]
-            count = (test.pvalues < test.alpha).sum()
+            clusters = group.clusters[model]
+            count = (clusters.pvalues < clusters.alpha).sum()
             text += f" Searchlight RSA finds {count} significant cluster(s)."
         paragraphs.append(text)
     return paragraphs
@@ -155,6 +160,11 @@ def methods(results: list[DecodingResult], resampled: bool = False) -> str:
         "Predictors and features were z-scored, and any PCA fitted, on the training "
         f"concepts only. The score was {score}."
     )
+    if excluded := s.get("excluded_trials"):
+        text += (
+            f" For an RMS of over {s['reject']:g} times the median, we left out "
+            f"{counted(len(excluded), 'trial')}."
+        )
     if s["n_permutations"]:
         text += (
             f" Scores were compared with {s['n_permutations']} permutations "
@@ -162,7 +172,7 @@ def methods(results: list[DecodingResult], resampled: bool = False) -> str:
             "the paired t under the same permutations; p-values were corrected over "
             f"windows by {_CORRECTIONS[s['correction']]}, at 0.05."
         )
-    if "cumulative" in first:
+    if CUMULATIVE.name in first:
         text += (
             " A concept's plateau is the first cumulative window with 95% of its "
             "largest gain over the first window."
@@ -194,6 +204,10 @@ def group_methods(group: GroupResult) -> str:
         "freedom). Feature spaces were compared on the participants' mean plateaus, "
         "with a random intercept for each participant and Tukey contrasts."
     )
+    counts = group.coverage()["n_excluded_trials"].iloc[: len(group.participants)]
+    if counts.any():
+        who = ", ".join(f"{n} of {name}" for name, n in counts[counts > 0].items())
+        text += f" In all participants, the trials left out for their size were: {who}."
     if group.grand_average:
         text += (
             " The grand average took the concepts that all participants have, and each "

@@ -3,6 +3,14 @@
 from .combine import combine_results
 from .group import GroupResult
 from .run import read_study, run_study
+from .sample import NoSuchResult
 from .sources import SourceRSA
 
-__all__ = ["GroupResult", "SourceRSA", "combine_results", "read_study", "run_study"]
+__all__ = [
+    "GroupResult",
+    "NoSuchResult",
+    "SourceRSA",
+    "combine_results",
+    "read_study",
+    "run_study",
+]

@@ -1,127 +1,86 @@
-"""Reading participants one at a time, and their grand average."""
+"""Participants' data: reading them, checking that they are alike, and their mean."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import re
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import mne
 import numpy as np
 
-from ..features.space import FeatureSpace
+from .._resources import progress
+from ..features import FeatureSpace
 from ..inputs import (
     ConceptData,
+    Recording,
+    Selection,
     as_labels,
-    average_concepts,
-    gather_concepts,
     list_labels,
     match_labels,
     same_times,
 )
-from ..inputs.trials import find_channels
+from .loading import (
+    ByParticipant,
+    Source,
+    blaming,
+    for_each,
+    load,
+    load_epochs,
+    name_participants,
+)
+
+Participants: TypeAlias = ByParticipant[Source[Recording]]
+NoiseCovs: TypeAlias = (
+    Source[mne.Covariance] | Mapping[str, Source[mne.Covariance]] | None
+)
+
+# Heads, and one trial against a hundred, differ by up to about 10; units by 1000.
+_MAX_SCALE_RATIO = 30
 
 
-def name_participants(participants: Any) -> dict[str, Any]:
-    """Key each participant's source by name: its own, its file's, or a number."""
-    if isinstance(participants, Mapping):
-        pairs = [(str(name), source) for name, source in participants.items()]
-    elif isinstance(participants, list | tuple):
-        pairs = [(f"sub-{n:02d}", source) for n, source in enumerate(participants, 1)]
-        if pairs and all(isinstance(item, str | os.PathLike) for item in participants):
-            pairs = list(zip(_file_names(participants), participants, strict=True))
-    else:
-        raise TypeError("participants must be a dict or a list, one entry for each.")
-    names = [name for name, _ in pairs]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise ValueError(f"The participants {list_labels(repeated)} are given twice.")
-    if not pairs:
-        raise ValueError("There are no participants.")
-    return dict(pairs)
-
-
-def _file_names(files: Any) -> list[str]:
-    """Name files by their stems or, where those repeat, by the folders that differ."""
-    paths = [Path(file).resolve() for file in files]
-    stems = [path.name.removesuffix(".gz").removesuffix(".fif") for path in paths]
-    stems = [stem.removesuffix("-epo").removesuffix("_epo") for stem in stems]
-    if len(set(stems)) == len(set(paths)):
-        return stems
-    common = os.path.commonpath(paths)
-    names = [path.parent.relative_to(common) for path in paths]
-    if len(set(names)) < len(set(paths)):
-        names = [folder / stem for folder, stem in zip(names, stems, strict=True)]
-    return [name.as_posix() for name in names]
-
-
-def load(source: Any, read: Callable[..., Any]) -> Any:
-    """Return the object that a file name or a function stands for."""
-    if not isinstance(source, str | os.PathLike):
-        with mne.use_log_level("WARNING"):
-            return source() if callable(source) else source
-    if not (path := Path(source).expanduser()).is_file():
-        raise FileNotFoundError(f"There is no file {source}.")
-    try:
-        with mne.use_log_level("ERROR"):
-            return read(path)
-    except (MemoryError, ImportError, PermissionError):
-        raise
-    except Exception as error:  # MNE's readers raise all sorts, even Exception itself
-        kind = read.__name__.removeprefix("read_").replace("_", " ")
-        raise ValueError(
-            f"{source} is not a whole MNE {kind} file ({error})."
-        ) from error
-
-
-def read_epochs(path: Path) -> mne.BaseEpochs:
-    """Open an Epochs file without loading its trials."""
-    epochs = mne.read_epochs(path, preload=False)
-    epochs.get_data(item=-1)  # a cut file fails only when its end is read
-    return epochs
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Say which participant an error is about."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"Participant {name!r}: {error}") from error
-
-
-def gather_participant(
-    inst: Any, resample: bool, *, concepts: Any, picks: Any, known: Any, **options: Any
-) -> ConceptData:
-    """Return one participant's binned concept averages."""
-    binned = gather_concepts(
-        inst, concepts=concepts, picks=picks, known=known, **options
-    )
-    if not resample:
-        return binned
-    # Resampling is linear, so the averages are resampled in place of the trials.
-    averages = average_concepts(inst, concepts=concepts, picks=picks, verbose=False)
-    counts = averages.metadata["n_trials"]
-    averages.resample(1 / binned.bin_width, verbose=False)
-    evokeds = [
-        mne.EvokedArray(data, averages.info, nave=count, verbose=False).shift_time(
-            averages.tmin, relative=False
-        )
-        for data, count in zip(averages.get_data(copy=False), counts, strict=True)
-    ]
-    options |= dict(categories=None, picks=binned.ch_names, known=known)
-    options["tmax"] = binned.times[-1]  # resampling can round the length up
-    resampled = gather_concepts(
-        evokeds, concepts=averages.metadata["concept"], **options
-    )
-    return replace(resampled, categories=binned.categories)
-
-
-def align_participants(
-    data: dict[str, ConceptData], features: FeatureSpace
+def gather_participants(
+    participants: Participants,
+    spaces: Mapping[str, FeatureSpace],
+    selection: Selection,
+    noise_cov: NoiseCovs = None,
+    *,
+    noise: bool = False,
+    sensors: dict[str, ConceptData] | None = None,
 ) -> dict[str, ConceptData]:
-    """Spell and order the concepts alike for all, and check that the bins agree."""
-    spelling: dict[int, Any] = {}
+    """Return everyone's data, with the concepts spelt and ordered alike.
+
+    One participant's trials are in memory at a time. ``sensors`` is filled with the
+    data of all good channels, not whitened, from the same reading.
+    """
+    sources = name_participants(participants)
+    if isinstance(noise_cov, Mapping) and not isinstance(noise_cov, mne.Covariance):
+        covs = for_each(noise_cov, list(sources), "noise_cov")
+    else:
+        covs = dict.fromkeys(sources, noise_cov)
+    known = [label for space in spaces.values() for label in space.labels]
+    data = {}
+    for name in progress(sources, len(sources), "Reading"):
+        with blaming(name):
+            cov, recording = load(covs[name], mne.read_cov), load_epochs(sources[name])
+            picked = selection.gather(recording, known, noise=noise)
+            if sensors is not None and selection.picks is None:
+                sensors[name] = picked
+            elif sensors is not None:
+                sensors[name] = replace(selection, picks=None).gather(recording, known)
+            del recording
+            data[name] = picked.whiten(cov)
+            for space in spaces.values():
+                match_labels(picked.concepts, space.labels)
+    first = next(iter(spaces.values()))
+    if sensors is not None:
+        sensors |= _align(sensors, first)
+    return _align(data, first)
+
+
+def _align(
+    data: Mapping[str, ConceptData], features: FeatureSpace
+) -> dict[str, ConceptData]:
+    spelling: dict[int, object] = {}
     first = next(iter(data.values()))
     aligned = {}
     for name, one in data.items():
@@ -140,9 +99,70 @@ def align_participants(
     return aligned
 
 
+def check_alike(data: Mapping[str, ConceptData]) -> None:
+    """Refuse recordings that cannot be averaged."""
+    _check_channels(data)
+    _check_scales(data)
+
+
+def _check_channels(data: Mapping[str, ConceptData]) -> None:
+    """Refuse channel sets that differ by more than bad channels explain."""
+    sets = {name: set(one.ch_names) for name, one in data.items()}
+    typical = max(sets, key=lambda n: sum(len(sets[n] & s) for s in sets.values()))
+    usual = sets[typical]
+    for name, own in sets.items():
+        extra, lacking = sorted(own - usual), sorted(usual - own)
+        respelt = set(map(_bare, extra)) & set(map(_bare, lacking))
+        if respelt or 2 * len(own & usual) < min(len(own), len(usual)):
+            raise ValueError(
+                f"Participant {name!r} has the channels {list_labels(extra, 3)}, where "
+                f"{typical!r} has {list_labels(lacking, 3)}. A grand average needs the "
+                "same sensors under the same names: see mne.rename_channels. For "
+                "other sensors, call decode for each and then combine_results."
+            )
+
+
+def _bare(ch_name: str) -> str:
+    """Drop what differs between spellings, as in "EEG 001" and "eeg1"."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]", "", ch_name.casefold()))
+
+
+def _check_scales(data: Mapping[str, ConceptData]) -> None:
+    """Refuse a participant who would swamp the grand average, or vanish in it."""
+    sizes: dict[str, dict[str, float]] = {}
+    for name, one in data.items():
+        spread = np.sqrt(one.data.var(axis=0).mean(axis=1))
+        types = np.array(
+            one.info.get_channel_types() if one.info else ["source"] * len(spread)
+        )
+        for ch_type in np.unique(types[spread > 0]):
+            varying = spread[(types == ch_type) & (spread > 0)]
+            sizes.setdefault(ch_type, {})[name] = float(np.median(varying))
+    for ch_type, size in sizes.items():
+        typical = sorted(size, key=size.__getitem__)[(len(size) - 1) // 2]
+        for name in size:
+            ratio = size[name] / size[typical]
+            if not 1 / _MAX_SCALE_RATIO < ratio < _MAX_SCALE_RATIO:
+                raise ValueError(
+                    f"The {ch_type} data of participant {name!r} are {ratio:.2g} times "
+                    f"the scale of those of {typical!r}. Are they in other units, such "
+                    "as microvolts for volts? A grand average needs one unit."
+                )
+
+
 def keep_common_concepts(data: Mapping[str, ConceptData]) -> list[ConceptData]:
-    """Return each participant's data for the concepts that all have."""
+    """Return each participant's data for the concepts that all have, if enough."""
     common = set.intersection(*(set(one.concepts.tolist()) for one in data.values()))
+    usual = np.median([len(one.concepts) for one in data.values()])
+    # Fewer would be a study of other stimuli than the participants' own results.
+    if len(common) < max(usual / 3, min(10, 0.75 * usual)):
+        fewest = min(data, key=lambda name: len(data[name].concepts))
+        n_fewest = len(data[fewest].concepts)
+        raise ValueError(
+            f"The participants share too few concepts: {len(common)}, of about "
+            f"{usual:.0f} each"
+            + (f" ({fewest} has {n_fewest})." if n_fewest < usual else ".")
+        )
     return [
         one.take(np.flatnonzero([label in common for label in one.concepts.tolist()]))
         for one in data.values()
@@ -155,13 +175,16 @@ def grand_average(data: Mapping[str, ConceptData]) -> ConceptData:
     A concept that some lack is left out, as its average would stand out by whose
     heads went into it.
     """
+    if len(data) == 1:
+        return next(iter(data.values()))
     parts = keep_common_concepts(data)
     names = list(dict.fromkeys(name for one in parts for name in one.ch_names))
+    position = {name: row for row, name in enumerate(names)}
     first = parts[0]
     sums = np.zeros((len(first.concepts), len(names), len(first.times)))
     counts = np.zeros(len(names))
     for one in parts:
-        rows = find_channels(one.ch_names, names)
+        rows = [position[name] for name in one.ch_names]
         sums[:, rows] += one.data
         counts[rows] += 1
     return replace(
@@ -170,4 +193,6 @@ def grand_average(data: Mapping[str, ConceptData]) -> ConceptData:
         counts=np.sum([one.counts for one in parts], axis=0),
         ch_names=names,
         info=None,
+        excluded_trials=(),
+        excluded_concepts=(),
     )

@@ -1,21 +1,41 @@
-"""The RSA half of a study: searchlights for each participant, and their clusters."""
+"""The RSA half of a study: sensor RDMs, searchlights and their clusters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, cast
 
 import joblib
 import mne
 import numpy as np
-from mne.minimum_norm import read_inverse_operator
+from mne.minimum_norm import InverseOperator, read_inverse_operator
+from scipy import sparse
 
-from ..features.space import FeatureSpace
-from ..inputs import ConceptData, list_labels
-from ..inputs.epochs import as_epochs
-from ..rsa import concept_source_estimates, rsa_cluster_test, searchlight_rsa
-from .participants import blaming, load
-from .store import Job, result_file
+from .._options import describe
+from ..features import FeatureSpace
+from ..inputs import ConceptData
+from ..rsa import (
+    ClusterResult,
+    SearchlightResult,
+    SearchlightSettings,
+    SensorRDMs,
+    average_rdms,
+    compute_rdms,
+    estimate_sources,
+    read_rsa,
+    rsa_cluster_test,
+    searchlight_concepts,
+)
+from .loading import ByParticipant, Source, blaming, for_each, load
+from .participants import keep_common_concepts
+from .store import Job, Store, result_file
+
+# An operator's other entries say when and from which files it was made.
+_OPERATOR_KEYS = (
+    *("eigen_fields", "eigen_leads", "sing", "projs"),
+    *("noise_cov", "source_cov", "source_nn", "source_ori"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,130 +62,154 @@ class SourceRSA:
         medial wall and ``times``.
     """
 
-    inverse_operators: Any
-    morphs: Any = None
-    src: Any = None
+    inverse_operators: ByParticipant[Source[InverseOperator]]
+    morphs: ByParticipant[Source[mne.SourceMorph]] | None = None
+    src: Source[mne.SourceSpaces] | None = None
     inverse_options: Mapping[str, Any] | None = None
     searchlight_options: Mapping[str, Any] | None = None
     cluster_options: Mapping[str, Any] | None = None
 
 
-def _by_name(given: Any, names: list[str], what: str) -> dict[str, Any]:
-    if isinstance(given, Mapping):
-        given = {str(name): value for name, value in given.items()}
-        if missing := [name for name in names if name not in given]:
-            raise ValueError(f"There are no {what} for {list_labels(missing)}.")
-        return given
-    if len(given) != len(names):
-        raise ValueError(
-            f"There are {len(given)} {what} for {len(names)} participants."
+class Similarity:
+    """The jobs of a study's RSA, checked before any long work.
+
+    ``data`` are what is decoded, and ``sensors`` all good channels, not whitened.
+    """
+
+    def __init__(
+        self,
+        rsa: SourceRSA,
+        data: Mapping[str, ConceptData],
+        sensors: Mapping[str, ConceptData],
+        spaces: Mapping[str, FeatureSpace],
+        seed: int,
+    ) -> None:
+        self.maps = _searchlight_jobs(rsa, sensors, spaces)
+        self.cluster_options = {"rng": seed, **(rsa.cluster_options or {})}
+        self.cluster_files = {
+            model: result_file(
+                "group",
+                f"clusters-{model}",
+                [job.files[model] for job in self.maps.values()],
+                repr(describe(self.cluster_options)),
+            )
+            for model in spaces
+            if len(data) > 1
+        }
+        self.rdms: dict[str, Job[list[ConceptData], SensorRDMs]] = {}
+        with suppress(ValueError):  # too few shared concepts, as the result says
+            common = keep_common_concepts(data)
+            file = result_file("group", "rdms", [one.key() for one in common])
+            self.rdms["group"] = Job(_mean_rdms, {"rdms": common}, {"rdms": file})
+
+    def files(self) -> dict[str, object]:
+        """Return this part of the study's index."""
+        return dict(
+            rdms=self.rdms["group"].files["rdms"] if self.rdms else None,
+            searchlights={name: job.files for name, job in self.maps.items()},
+            clusters=self.cluster_files,
         )
-    return dict(zip(names, given, strict=True))
+
+    def run(self, store: Store, n_jobs: int | None) -> dict[str, Any]:
+        """Return this part of the group result's fields."""
+        rdms = store.run(self.rdms, read_rsa, "Sensor RDMs")
+        maps = store.run(self.maps, read_rsa, "Searchlights", n_jobs)
+        tests = {
+            model: Job(
+                partial(_find_clusters, self.cluster_options),
+                {model: [one[model] for one in maps.values()]},
+                {model: file},
+            )
+            for model, file in self.cluster_files.items()
+        }
+        clusters = store.run(tests, read_rsa, "Cluster tests", n_jobs)
+        return dict(
+            sensor_rdms=rdms["group"]["rdms"] if rdms else None,
+            searchlights=maps,
+            clusters={model: test[model] for model, test in clusters.items()},
+        )
 
 
-def searchlight_jobs(
-    rsa: SourceRSA,
-    data: Mapping[str, ConceptData],
-    spaces: Mapping[str, FeatureSpace],
-    digests: Mapping[str, str],
-) -> dict[str, Job]:
-    """Plan each participant's maps, and check that their inputs fit together."""
+def _mean_rdms(inputs: Mapping[str, list[ConceptData]]) -> dict[str, SensorRDMs]:
+    each = map(compute_rdms, inputs["rdms"])  # one participant's in memory at a time
+    return {"rdms": reduce(lambda mean, one: average_rdms([mean, one]), each)}
+
+
+def _searchlight_jobs(
+    rsa: SourceRSA, data: Mapping[str, ConceptData], spaces: Mapping[str, FeatureSpace]
+) -> dict[str, Job[FeatureSpace, SearchlightResult]]:
     names = list(data)
-    inverses = _by_name(rsa.inverse_operators, names, "inverse operators")
-    morphs = dict.fromkeys(names)
-    if rsa.morphs is not None:
-        morphs = _by_name(rsa.morphs, names, "morphs")
-        if rsa.src is None:
-            raise ValueError("With morphs, give the source space they lead to as src.")
-    src = load(rsa.src, mne.read_source_spaces)
+    inverses = for_each(rsa.inverse_operators, names, "inverse operators")
+    morphs = {} if rsa.morphs is None else for_each(rsa.morphs, names, "morphs")
+    if morphs and rsa.src is None:
+        raise ValueError("With morphs, give the source space they lead to as src.")
+    src: mne.SourceSpaces = load(rsa.src, mne.read_source_spaces)
     options = dict(rsa.inverse_options or {}), dict(rsa.searchlight_options or {})
-    jobs, first_vertices = {}, None
+    settings = {k: v for k, v in options[1].items() if k != "n_jobs"}
+    how = repr(describe(options[0])), SearchlightSettings(**settings).key()
+    jobs, first_sources = {}, None
     for name, one in data.items():
-        inverse = load(inverses[name], read_inverse_operator)
-        morph = load(morphs[name], mne.read_source_morph)
+        inverse: InverseOperator = load(inverses[name], read_inverse_operator)
+        morph = load(morphs.get(name), mne.read_source_morph)
         src = inverse["src"] if src is None else src
         with blaming(name):
             # One concept is enough to meet any misfit before the long work.
-            (probe,), _ = _estimate(one.take(np.arange(1)), inverse, morph, options[0])
-            vertices = joblib.hash([part.tolist() for part in probe.vertices])
-            if (first_vertices := first_vertices or vertices) != vertices:
+            trial = estimate_sources(
+                one.take(np.arange(1)), inverse, morph, **options[0]
+            )
+            if (first_sources := first_sources or trial.ch_names) != trial.ch_names:
                 raise ValueError(
                     "The sources differ from the first participant's. Give morphs to "
                     "one source space."
                 )
-        digest = joblib.hash(
-            [one.data, one.concepts, one.times, one.ch_names, options]
-            + [
-                inverse[key]["data"]
-                for key in ("eigen_fields", "eigen_leads", "noise_cov")
-            ]
-            + [inverse["sing"], inverse["source_cov"]["data"], inverse["projs"]]
-            + [morph and morph.morph_mat, morph and morph.vol_morph_mat, vertices]
-            + [part["rr"] for part in src]
-        )
+        anatomy = [
+            [inverse[key] for key in _OPERATOR_KEYS],
+            morph,
+            trial.vertices,
+            [part["rr"] for part in src],
+        ]
+        keys = one.key(), how, joblib.hash(_content(anatomy))
         jobs[name] = Job(
-            partial(_searchlight, one, inverses[name], morphs[name], src, *options),
+            partial(_searchlight, one, inverses[name], morphs.get(name), src, *options),
             spaces,
-            {m: result_file(name, f"rsa-{m}", digest, digests[m]) for m in spaces},
+            {
+                model: result_file(name, f"rsa-{model}", *keys, space.digest)
+                for model, space in spaces.items()
+            },
         )
     return jobs
 
 
-def _estimate(data: ConceptData, inverse: Any, morph: Any, options: Any) -> Any:
-    return concept_source_estimates(
-        as_epochs(data),
-        inverse,
-        concepts="concept",
-        morph=morph,
-        verbose=False,
-        **options,
-    )
+def _content(value: object) -> object:
+    """Reduce nested objects to the arrays in them, which using them does not change."""
+    if isinstance(value, sparse.sparray | sparse.spmatrix):
+        matrix = sparse.csr_array(value).sorted_indices()
+        return [matrix.data, matrix.indices, matrix.indptr]
+    if isinstance(value, Mapping):
+        return {key: _content(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_content, value))
+    return _content(vars(value)) if hasattr(value, "__dict__") else value
 
 
 def _searchlight(
     data: ConceptData,
-    inverse: Any,
-    morph: Any,
+    inverse: Source[InverseOperator],
+    morph: Source[mne.SourceMorph] | None,
     src: mne.SourceSpaces,
     inverse_options: dict[str, Any],
     options: dict[str, Any],
-    spaces: dict[str, FeatureSpace],
-) -> dict[str, Any]:
-    inverse, morph = (
-        load(inverse, read_inverse_operator),
-        load(morph, mne.read_source_morph),
-    )
-    stcs, concepts = _estimate(data, inverse, morph, inverse_options)
-    maps = searchlight_rsa(
-        stcs,
-        spaces,
-        src,
-        concepts=concepts,
-        tmin=None,
-        bin_width=data.bin_width,
-        verbose=False,
-        **options,
-    )
-    return {name: replace(result, times=data.times) for name, result in maps.items()}
+    spaces: Mapping[str, FeatureSpace],
+) -> Mapping[str, SearchlightResult]:
+    anatomy = load(inverse, read_inverse_operator), load(morph, mne.read_source_morph)
+    with mne.use_log_level("WARNING"):
+        sources = estimate_sources(data, *anatomy, **inverse_options)
+        maps = searchlight_concepts(sources, spaces, src, **options)
+    return cast(dict[str, SearchlightResult], maps)
 
 
-def cluster_files(rsa: SourceRSA, jobs: Mapping[str, Job], seed: int) -> dict[str, str]:
-    """Name the file of each feature space's cluster test."""
-    return {
-        model: result_file(
-            "group",
-            f"clusters-{model}",
-            [job.files[model] for job in jobs.values()],
-            dict(rsa.cluster_options or {}),
-            seed,
-        )
-        for model in next(iter(jobs.values())).files
-    }
-
-
-def find_clusters(
-    rsa: SourceRSA, seed: int, maps: dict[str, list[Any]]
-) -> dict[str, Any]:
-    """Test each feature space's maps over participants."""
-    options = {"rng": seed, "verbose": False, **(rsa.cluster_options or {})}
+def _find_clusters(
+    options: dict[str, Any], maps: Mapping[str, list[SearchlightResult]]
+) -> dict[str, ClusterResult]:
+    options = {"verbose": False, **options}
     return {model: rsa_cluster_test(group, **options) for model, group in maps.items()}

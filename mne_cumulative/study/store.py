@@ -1,96 +1,124 @@
 """Running a study's jobs, and keeping each finished one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Generic, Protocol, TypeVar, cast
 
 import joblib
 from mne.utils import logger
 
-from .._files import safe_name
+from .._files import PathLike, make_folder, safe_name
 from .._provenance import versions
 from .._resources import progress
 
 
-def result_file(owner: str, what: str, *inputs: Any) -> str:
+class Saved(Protocol):
+    """A result that can be kept."""
+
+    def save(self, fname: PathLike, *, overwrite: bool = False) -> None:
+        """Write it."""
+
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+Result = TypeVar("Result", bound=Saved)
+
+
+def result_file(owner: str, what: str, *inputs: object) -> str:
     """Name a result's file after all it depends on, so that none is reused wrongly."""
     digest = joblib.hash([owner, what, versions()["mne-cumulative"], *inputs], "sha1")
     return f"results/{safe_name(owner)}/{safe_name(what)}-{digest[:16]}.h5"
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[Value, Result]):
     """Results for several feature spaces that are best computed together."""
 
-    compute: Callable[[dict[str, Any]], dict[str, Any]]  # of some of ``inputs``
-    inputs: Mapping[str, Any]  # by feature space
+    compute: Callable[[dict[str, Value]], Mapping[str, Result]]  # of some inputs
+    inputs: Mapping[str, Value]  # by feature space
     files: Mapping[str, str]  # likewise
 
-    def missing(self, folder: Path | None) -> dict[str, Any]:
-        """Return the inputs whose results are not in ``folder``."""
-        return {
-            name: value
-            for name, value in self.inputs.items()
-            if folder is None or not (folder / self.files[name]).exists()
+
+@dataclass(frozen=True)
+class Store:
+    """Where results are kept, if anywhere. Only the calling process touches it."""
+
+    folder: Path | None
+
+    def run(
+        self,
+        jobs: Mapping[Key, Job[Value, Result]],
+        read: Callable[[Path], Saved],
+        message: str,
+        n_jobs: int | None = 1,
+        before_sending: Callable[[Key], object] = lambda key: None,
+    ) -> dict[Key, dict[str, Result]]:
+        """Return every job's results, computing those that are not kept yet.
+
+        ``before_sending`` is called for each job that goes to another worker.
+        """
+        kept = {key: self._read(job.files, read) for key, job in jobs.items()}
+        results = cast(dict[Key, dict[str, Result]], kept)  # as their names say
+        # Data travel inside the callable. As arguments, Dask would scatter them to
+        # one worker, and could not run the job again if that worker died.
+        calls = {
+            key: partial(_call, key, job.compute, missing)
+            for key, job in jobs.items()
+            if (
+                missing := {
+                    m: v for m, v in job.inputs.items() if m not in results[key]
+                }
+            )
         }
+        if n_kept := len(jobs) - len(calls):
+            logger.info(f"{message}: reusing {n_kept} of {len(jobs)} results")
+        if joblib.effective_n_jobs(n_jobs) > 1:
+            for key in calls:
+                before_sending(key)
+        finished = _as_finished(list(calls.values()), n_jobs)
+        for key, computed in progress(finished, len(calls), message):
+            results[key].update(computed)
+            if self.folder is not None:
+                for name, result in computed.items():
+                    path = self.folder / jobs[key].files[name]
+                    make_folder(path.parent)
+                    result.save(path)
+        return {k: {m: results[k][m] for m in job.files} for k, job in jobs.items()}
+
+    def _read(
+        self, files: Mapping[str, str], read: Callable[[Path], Saved]
+    ) -> dict[str, Saved]:
+        kept = {}
+        for name, file in files.items():
+            if self.folder is not None and (path := self.folder / file).exists():
+                try:
+                    kept[name] = read(path)
+                except ValueError as error:
+                    aside = path.replace(path.with_suffix(".damaged"))
+                    logger.warning(f"{error} It is now {aside.name}, and is redone.")
+        return kept
 
 
-def run_jobs(
-    jobs: Mapping[Any, Job],
-    folder: Path | None,
-    read: Callable[[Path], Any],
-    n_jobs: int | None,
-    message: str,
-) -> dict[Any, dict[str, Any]]:
-    """Return every job's results, computing those that ``folder`` does not have.
-
-    Only this process writes, so workers need no access to the folder.
-    """
-    results = {key: _read_saved(job, folder, read) for key, job in jobs.items()}
-    missing = {
-        key: {
-            name: job.inputs[name]
-            for name, saved in results[key].items()
-            if saved is None
-        }
-        for key, job in jobs.items()
-    }
-    # Data travel inside the callable. As arguments, Dask would scatter them to one
-    # worker, and could not run the job again if that worker died.
-    calls = [
-        joblib.delayed(partial(_call, key, jobs[key].compute, inputs))()
-        for key, inputs in missing.items()
-        if inputs
-    ]
-    if len(calls) < len(jobs):
-        logger.info(
-            f"{message}: reusing {len(jobs) - len(calls)} of {len(jobs)} results"
-        )
-    parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-    for key, computed in progress(parallel(calls), len(calls), message):
-        results[key].update(computed)
-        if folder is not None:
-            for name, result in computed.items():
-                path = folder / jobs[key].files[name]
-                path.parent.mkdir(parents=True, exist_ok=True)
-                result.save(path, overwrite=True)  # its name fixes its content
-    return results
-
-
-def _read_saved(
-    job: Job, folder: Path | None, read: Callable[[Path], Any]
-) -> dict[str, Any]:
-    saved = dict.fromkeys(job.files)
-    for name, file in job.files.items():
-        if folder is not None and (folder / file).exists():
-            try:
-                saved[name] = read(folder / file)
-            except ValueError as error:
-                logger.warning(f"{error} It will be computed again.")
-    return saved
-
-
-def _call(key: Any, compute: Callable[[Any], Any], inputs: Any) -> tuple[Any, Any]:
+def _call(
+    key: Key, compute: Callable[[Value], Mapping[str, Result]], inputs: Value
+) -> tuple[Key, Mapping[str, Result]]:
     return key, compute(inputs)
+
+
+def _as_finished(
+    calls: list[Callable[[], Value]], n_jobs: int | None
+) -> Iterator[Value]:
+    """Yield each call's value as early as joblib's backend allows."""
+    tasks = [joblib.delayed(call)() for call in calls]
+    if joblib.parallel.get_active_backend()[0].supports_return_generator:
+        streaming = joblib.Parallel(
+            n_jobs, return_as="generator_unordered", batch_size=1
+        )
+        yield from streaming(tasks)
+        return
+    with joblib.Parallel(n_jobs) as parallel:
+        step = joblib.effective_n_jobs(n_jobs)
+        for start in range(0, len(tasks), step):
+            yield from parallel(tasks[start : start + step])

@@ -1,19 +1,32 @@
 """Figures of a group: the paper's Figures 2 to 5."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
+from ..inputs import CUMULATIVE, GENERALIZING, WINDOW_KINDS
 from .decoding import share_legend
-from .style import WINDOW_COLORS, finish, make_axes, plain
+from .style import finish, make_axes, plain
+
+Panels: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
+
+
+class Draw(Protocol):
+    """A result's plot method."""
+
+    def __call__(self, *, axes: Any, show: bool) -> object:
+        """Draw in ``axes``."""
+
 
 _MARKERS = "osD^vP*X"
 _LINES = ("-", "--", "-.", ":")
 
 
-def _model_styles(models: Any) -> dict[Any, dict[str, Any]]:
+def _model_styles(models: pd.Index) -> dict[str, dict[str, Any]]:
     """Tell models apart by lightness and shape; hues are kept for window kinds."""
     from matplotlib import colormaps
 
@@ -25,44 +38,43 @@ def _model_styles(models: Any) -> dict[Any, dict[str, Any]]:
 
 
 def _draw_intervals(
-    ax: Any, table: pd.DataFrame, rows: np.ndarray, **style: Any
+    ax: Axes, table: pd.DataFrame, rows: np.ndarray, **style: Any
 ) -> None:
     mean, low, high = 1000 * table[["mean", "low", "high"]].to_numpy().T
     ax.errorbar(mean, rows, xerr=[mean - low, high - mean], **{**style, "ls": ""})
 
 
-def _label_rows(ax: Any, names: Any) -> None:
+def _label_rows(ax: Axes, names: pd.Index) -> None:
     ax.set_yticks(range(len(names)), [plain(name) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def plot_model_rows(results: Mapping[str, Any], show: bool) -> Any:
-    """Draw each model's generalization matrices, if any, and curves in a row."""
-    first = next(iter(results.values()))
-    n_matrices = ("generalizing" in first) * (1 + (len(first.permutations) > 0))
-    has_curves = len(first) > ("generalizing" in first)
-    ratios = [1.0] * n_matrices + [1.6] * has_curves
+def plot_model_rows(
+    matrices: Sequence[Draw], n_matrices: int, curves: Sequence[Draw], show: bool
+) -> Figure:
+    """Draw each model's ``n_matrices`` generalization matrices and curves in a row."""
+    ratios = [1.0] * n_matrices + [1.6] * bool(curves)
     size = (4.3 if n_matrices else 7.0, 3.1)
-    fig, axes = make_axes(None, len(results), len(ratios), size, width_ratios=ratios)
-    for row, result in zip(axes, results.values(), strict=True):
-        if n_matrices:
-            result.plot_generalization(axes=row[:n_matrices], show=False)
-        if has_curves:
-            result.plot(axes=row[-1], legend=False, show=False)
-    if has_curves:
+    n_rows = len(curves or matrices)
+    fig, axes = make_axes(None, n_rows, len(ratios), size, width_ratios=ratios)
+    for row, draw in zip(axes, matrices, strict=False):
+        draw(axes=row[:n_matrices], show=False)
+    for row, draw in zip(axes, curves, strict=False):
+        draw(axes=row[-1], show=False)
+    if curves:
         share_legend(fig, 4 if n_matrices else 3)
     return finish(fig, show)
 
 
-def plot_plateaus(table: pd.DataFrame, axes: Any, show: bool) -> Any:
+def plot_plateaus(table: pd.DataFrame, axes: Panels, show: bool) -> Figure:
     """Draw each model's mean plateau with its interval, and its onset."""
     fig, ((ax,),) = make_axes(axes, size=(6.2, 1.6 + 0.4 * len(table)))
     rows = np.arange(len(table))
-    style = dict(marker="o", color=WINDOW_COLORS["cumulative"], capsize=3)
+    style = dict(marker="o", color=CUMULATIVE.color, capsize=3)
     _draw_intervals(ax, table, rows, label="plateau (95% CI)", **style)
     if table["onset"].notna().any():
-        color = WINDOW_COLORS["generalizing"]
+        color = GENERALIZING.color
         ax.plot(
             1000 * table["onset"], rows, "D", color=color, label="generalization onset"
         )
@@ -73,37 +85,34 @@ def plot_plateaus(table: pd.DataFrame, axes: Any, show: bool) -> Any:
 
 
 def plot_participants(
-    results: Mapping[str, Any], model: str, no_gain: str, axes: Any, show: bool
-) -> Any:
+    curves: Mapping[str, Draw],
+    latencies: Mapping[str, Mapping[str, float]],
+    model: str,
+    axes: Panels,
+    show: bool,
+) -> Figure:
     """Draw each participant's curves, with lines at the plateau and the trough."""
-    n_columns = len(results)
+    n_columns = len(curves)
     if axes is None:
-        n_columns = min(4, int(np.ceil(len(results) / np.ceil(len(results) / 4))))
-    n_rows = -(-len(results) // n_columns)
+        n_columns = min(4, int(np.ceil(len(curves) / np.ceil(len(curves) / 4))))
+    n_rows = -(-len(curves) // n_columns)
     fig, grid = make_axes(
         axes, n_rows, n_columns, (max(3.1, 8 / n_columns), 2.5 + 0.9 / n_rows)
     )
-    for index, (ax, (name, result)) in enumerate(
-        zip(grid.flat, results.items(), strict=False)
+    for index, (ax, (name, draw)) in enumerate(
+        zip(grid.flat, curves.items(), strict=False)
     ):
-        result.plot(axes=ax, legend=False, show=False)
-        for kind, label in (("cumulative", "plateau"), ("sliding", "trough")):
-            if kind in result and np.isfinite(
-                time := result.plateau(kind, no_gain=no_gain).time
-            ):
-                ax.axvline(
-                    1000 * time,
-                    ymax=0.85,
-                    color=WINDOW_COLORS[kind],
-                    ls=":",
-                    label=label,
-                )
+        draw(axes=ax, show=False)
+        for kind, time in latencies[name].items():
+            if np.isfinite(time):
+                color, label = WINDOW_KINDS[kind].color, WINDOW_KINDS[kind].latency
+                ax.axvline(1000 * time, ymax=0.85, color=color, ls=":", label=label)
         ax.set_title(plain(name))
         if axes is None and index % n_columns:
             ax.set_ylabel("")
-        if index + n_columns < len(results):
+        if index + n_columns < len(curves):
             ax.set_xlabel("")
-    for ax in grid.flat[len(results) :]:
+    for ax in grid.flat[len(curves) :]:
         ax.remove()
     if axes is None:
         fig.suptitle(plain(model))
@@ -112,8 +121,12 @@ def plot_participants(
 
 
 def plot_variation(
-    cell_means: Any, correlations: pd.DataFrame, sd: pd.DataFrame, axes: Any, show: bool
-) -> Any:
+    cell_means: pd.DataFrame,
+    correlations: pd.DataFrame,
+    sd: pd.DataFrame,
+    axes: Panels,
+    show: bool,
+) -> Figure:
     """Draw participants' plateaus, their correlations, and the SD over time."""
     names = cell_means.index.unique("participant")
     if axes is None:

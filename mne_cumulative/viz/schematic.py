@@ -1,10 +1,12 @@
 """The method in one picture."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.figure import Figure
 
-from .style import WINDOW_COLORS, finish, make_axes
+from .._docs import fill_doc
+from ..inputs import CUMULATIVE, SLIDING
+from .group import Panels
+from .style import finish, make_axes
 
 _STEPS = (
     "Train: brain windows of all\nconcepts but one → their vectors",
@@ -14,15 +16,15 @@ _STEPS = (
 )
 
 
-def plot_method(*, axes: Any = None, show: bool = True) -> Any:
+@fill_doc()
+def plot_method(*, axes: Panels = None, show: bool = True) -> Figure:
     """Draw the window kinds and the steps of decoding (the paper's Figure 1b).
 
     Parameters
     ----------
     axes : list of matplotlib.axes.Axes | None
         Three axes.
-    show : bool
-        Whether to show the figure.
+    %(show)s
 
     Returns
     -------
@@ -31,13 +33,15 @@ def plot_method(*, axes: Any = None, show: bool = True) -> Any:
     """
     fig, ((*panels, steps),) = make_axes(axes, 1, 3, (3.3, 3.1))
     numbers = np.arange(1, 7)
-    for ax, kind in zip(panels, ("sliding", "cumulative"), strict=True):
-        starts = 20 * (numbers - 1) * (kind == "sliding")
+    for ax, kind in zip(panels, (SLIDING, CUMULATIVE), strict=True):
+        starts = np.array([20 * kind.bins(n).start for n in range(len(numbers))])
         ax.barh(numbers, 120, height=0.7, color="0.92")
-        ax.barh(numbers, 20 * numbers - starts, 0.7, starts, color=WINDOW_COLORS[kind])
+        ax.barh(numbers, 20 * numbers - starts, 0.7, starts, color=kind.color)
         ax.vlines(20 * numbers, 0.5, 6.5, color="white", lw=1)
         ax.set(
-            title=f"{kind.capitalize()} windows", xlabel="Time (ms)", ylabel="Window"
+            title=f"{kind.name.capitalize()} windows",
+            xlabel="Time (ms)",
+            ylabel="Window",
         )
         ax.set(xticks=np.arange(0, 121, 20), yticks=numbers, ylim=(6.5, 0.5))
         ax.spines[["top", "right"]].set_visible(False)

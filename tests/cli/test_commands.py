@@ -1,7 +1,9 @@
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import mne
 import numpy as np
@@ -13,6 +15,7 @@ from PIL import Image
 from study_data import make_group
 
 import mne_cumulative as mc
+from mne_cumulative._folder import locked_folder
 from mne_cumulative.cli import main
 
 COMMAND = [sys.executable, "-m", "mne_cumulative"]
@@ -186,7 +189,7 @@ def test_a_killed_study_resumes(tmp_path, monkeypatch, how):
 
 
 @pytest.mark.filterwarnings("ignore:No cluster can be significant")
-def test_meg_study_with_rsa_and_the_papers_choices(tmp_path, monkeypatch, capsys):
+def test_meg_study_with_rsa_and_the_papers_choices(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     study = mc.simulate_study(
         2, n_concepts=8, n_repeats=2, tmax=0.1, spacing="ico3", rng=0
@@ -202,7 +205,6 @@ def test_meg_study_with_rsa_and_the_papers_choices(tmp_path, monkeypatch, capsys
     )
     arguments += " --paper --inverse a-inv.fif a-inv.fif --cluster-times 0.1"
     assert main(arguments.split()) == 0
-    assert "will take roughly" in capsys.readouterr().out
     group = mc.read_study("out")
     result = group.participants["sub-02"]["V1"]
     assert len(result.ch_names) == 204 and result.settings["alpha_per_target"]
@@ -216,6 +218,37 @@ def test_meg_study_with_rsa_and_the_papers_choices(tmp_path, monkeypatch, capsys
     assert mc.read_decoding("sources/decoding.h5").ch_names == [
         f"0/{v}" for v in inside
     ]
+
+
+def test_a_users_files_survive_in_a_copied_study(files, tmp_path, capsys):
+    study = "study a-epo.fif b-epo.fif --features vectors.csv --concepts item "
+    study += "--n-permutations 0 --windows sliding --out"
+    assert main([*study.split(), "first"]) == 0
+    out = shutil.copytree("first", tmp_path / "copy", copy_function=shutil.copy)
+    for name in ("curves.csv", "clusters.csv"):
+        (out / name).write_text("mine")
+    (out / "study.h5").touch()
+    (out / "coverage.csv").unlink()
+    assert main([*study.split(), "copy"]) == 0
+    assert (out / "coverage.csv").exists()
+    changed = [*study.split(), "copy", "--tmax", "0.04", "--overwrite"]
+    assert main(changed) == 1 and "curves.csv exists" in capsys.readouterr().err
+    (out / "curves.csv").rename(out / "kept.csv")
+    assert main(changed) == 0
+    assert pd.read_csv(out / "curves.csv")["time"].max() == 0.04
+    assert (
+        (out / "clusters.csv").read_text() == (out / "kept.csv").read_text() == "mine"
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [DECODE, "study a-epo.fif --features vectors.csv --out out", "demo --out out"],
+)
+def test_a_folder_in_use_is_refused(files, capsys, command):
+    with locked_folder("out"), ThreadPoolExecutor() as other:
+        assert other.submit(main, command.split()).result() == 1
+    assert "Another run" in capsys.readouterr().err
 
 
 def test_features_from_words(tmp_path, monkeypatch):

@@ -1,11 +1,21 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import make_epochs, names, simulate
 from scipy.stats import ttest_ind, ttest_rel
+from sklearn.neighbors import KNeighborsRegressor
 from study_data import make_group
 
-from mne_cumulative import combine_results, decode, fit_plateau_model, run_study
+from mne_cumulative import (
+    FeatureSpace,
+    combine_results,
+    decode,
+    fit_plateau_model,
+    read_decoding,
+    run_study,
+)
 
 OPTIONS = dict(concepts="item", n_permutations=99)
 
@@ -138,3 +148,37 @@ def test_from_saved_results(inputs, group, tmp_path):
     files["p3"] = decode(participants["p3"], spaces, tmax=0.1, **OPTIONS)
     with pytest.raises(ValueError, match="'p3' and the first differ in: times"):
         combine_results(files)
+
+
+@pytest.mark.filterwarnings("ignore:.*refitted")
+@pytest.mark.parametrize(
+    "setting, change",
+    [
+        ("estimator", dict(estimator=KNeighborsRegressor(2), n_permutations=0)),
+        ("n_components", dict(n_components=2)),
+        ("permute", dict(permute="within-categories")),
+        ("window_width", dict(window_width=0.04)),
+        ("n_permutations", dict(n_permutations=7)),
+        ("cv", dict(cv=3)),
+    ],
+)
+def test_unlike_results_are_refused_by_setting(setting, change):
+    saved = next(Path(__file__).parents[1].glob("data/study-v1/results/sub-01/*"))
+    X, features = simulate()
+    count = read_decoding(saved).settings["n_permutations"]
+
+    def run(n_components=None, **options):
+        space = FeatureSpace(
+            features.vectors,
+            features.concepts,
+            n_components=n_components,
+            categories=np.arange(len(X)) % 2,
+        )
+        options = dict(concepts="item", n_permutations=count) | options
+        return decode(make_epochs(X), space, **options)
+
+    alike, unlike = run(), run(**change)
+    assert len(combine_results([saved, alike]).participants) == 2
+    for first in (saved, alike):
+        with pytest.raises(ValueError, match=f"'sub-02' .* differ in: .*{setting}"):
+            combine_results([first, unlike])

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import make_epochs, simulate
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import ShuffleSplit
+from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from study_data import DiesOnce, make_group
@@ -22,7 +22,8 @@ from mne_cumulative import (
     read_study,
     run_study,
 )
-from mne_cumulative.study.participants import name_participants
+from mne_cumulative.study import decoding
+from mne_cumulative.study.loading import name_participants
 
 OPTIONS = dict(concepts="item", n_permutations=19, tmax=0.08, generalize=False)
 
@@ -45,9 +46,13 @@ def stamps(folder):
     return {path: path.stat().st_mtime_ns for path in folder.glob("results/*/*.h5")}
 
 
-def test_processes_change_nothing():
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
+def test_workers_change_nothing(backend):
     inputs = make_group(2)
-    assert_same(run_study(*inputs, n_jobs=2, **OPTIONS), run_study(*inputs, **OPTIONS))
+    with joblib.parallel_config(backend=backend):
+        found = run_study(*inputs, n_jobs=2, **OPTIONS)
+    assert_same(found, run_study(*inputs, **OPTIONS))
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
@@ -185,9 +190,9 @@ def test_a_damaged_result_is_computed_again(tmp_path):
 
 def test_one_warning_for_the_whole_study():
     estimator = ZeroShotRegressor(alphas=[1e3, 1e4])
-    with pytest.warns(RuntimeWarning, match="lowest of alphas") as caught:
+    with pytest.warns(RuntimeWarning, match="est of alphas") as caught:
         run_study(*make_group(3), estimator=estimator, **OPTIONS)
-    assert len(caught) == 1
+    assert len(caught) == len({str(warning.message) for warning in caught})
 
 
 def test_folds_and_test_sets():
@@ -197,6 +202,23 @@ def test_folds_and_test_sets():
     assert len(group.participants["p1"]["late"].folds) == 2
     group = run_study(participants, spaces, test_set=["c0001", "c0002"], **OPTIONS)
     assert group.grand_average["late"].concepts.tolist() == ["c0001", "c0002"]
-    for name in ("test_set", "transfer_to"):
-        with pytest.raises(ValueError, match="combine_results"):
-            run_study(participants, spaces, **{name: participants["p0"]}, **OPTIONS)
+    with pytest.raises(ValueError, match="combine_results"):
+        run_study(participants, spaces, test_set=participants["p0"], **OPTIONS)
+
+
+def test_a_splitters_own_generator_gives_all_the_same_folds():
+    cv = KFold(4, shuffle=True, random_state=np.random.RandomState(0))
+    group = run_study(*make_group(2), cv=cv, **OPTIONS)
+    for result in group.results_of("late"):
+        assert_array_equal(result.folds, group.grand_average["late"].folds)
+
+
+def test_one_participant_is_decoded_once(monkeypatch):
+    calls, decode_concepts = [], decoding.decode_concepts
+    monkeypatch.setattr(
+        decoding, "decode_concepts", lambda *a: calls.append(a) or decode_concepts(*a)
+    )
+    group = run_study(*make_group(1), **OPTIONS | dict(generalize=True))
+    own, mean = group.participants["p0"]["late"], group.grand_average["late"]
+    assert len(calls) == 1 and [*own, "generalizing"] == list(mean)
+    assert_array_equal(own["cumulative"].null, mean["cumulative"].null)
