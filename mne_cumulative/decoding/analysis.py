@@ -124,8 +124,6 @@ def check_decoding(
 
 def warn_about_alphas(settings: Settings, results: Iterable[DecodingResult]) -> None:
     """Warn, once for all the results, if the user's grid of alphas is too narrow."""
-    if not isinstance(settings, Settings):
-        settings = Settings(estimator=settings)
     if settings.ridge is not None:
         windows = [window for result in results for window in result.values()]
         chosen = np.concatenate([np.ravel(window.alphas) for window in windows])

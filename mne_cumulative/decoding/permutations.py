@@ -8,7 +8,7 @@ from .._resources import check_memory
 from ..inputs import match_labels, unique_labels
 from .design import Design
 from .folds import needs_categories
-from .settings import Settings, make_seed  # noqa: F401
+from .settings import Settings
 
 _MIN_FOLD_TO_PERMUTE_WITHIN = 10
 

@@ -15,7 +15,6 @@ from .analysis import Name, decode_concepts, warn_about_alphas
 from .design import match_recordings
 from .results import DecodingResult
 from .settings import Settings
-from .settings import _check_estimator as check_estimator  # noqa: F401
 
 
 @overload
@@ -78,9 +77,6 @@ def decode(
     spaces = check_spaces(features)
     other, held_out = split_test_set(test_set, transfer_to)
     settings = Settings(test_set=held_out, **options)
-    if type(epochs).__name__ == "ConceptData":
-        done = decode_concepts(epochs, spaces, settings, n_jobs=n_jobs)
-        return done if isinstance(features, Mapping) else done[None]
     known = [label for space in spaces.values() for label in space.labels]
     if other is None:
         if test_concepts is not None:

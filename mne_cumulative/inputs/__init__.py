@@ -1,7 +1,6 @@
 """From Epochs, Evoked or source estimates to concepts, bins and windows."""
 
 from .bins import Bins, count_bins, make_bins, same_times, window_index
-from .concepts import gather_concepts
 from .data import ConceptData
 from .epochs import average_concepts, bin_epochs
 from .labels import (
@@ -62,7 +61,6 @@ __all__ = [
     "count_bins",
     "counted",
     "curve_kinds",
-    "gather_concepts",
     "is_missing",
     "label_key",
     "list_labels",

@@ -9,7 +9,6 @@ import pandas as pd
 from .._docs import fill_doc
 from .._options import takes_options
 from .averaging import average_trials, label_trials
-from .data import ConceptData
 from .labels import label_key
 from .selection import Selection
 from .trials import BinnedEpochs, read_trials
@@ -47,35 +46,15 @@ def average_concepts(
     if trials.info is None:
         raise TypeError("average_concepts takes Epochs or a list of Evoked.")
     means = average_trials(trials, *label_trials(trials, ()), selection.reject)
-    return _concept_epochs(
+    labels, codes = means.concepts, np.arange(1, len(means.concepts) + 1)
+    return _make_epochs(
+        BinnedEpochs if trials.is_binned else mne.EpochsArray,
         means.data,
         trials.info,
         trials.times[0],
-        means.concepts,
-        means.counts,
-        trials.is_binned,
-    )
-
-
-def as_epochs(binned: ConceptData) -> mne.EpochsArray:
-    """Return binned concept averages as `bin_epochs` of `average_concepts` would."""
-    info = binned_info(binned.info, binned.bin_width)
-    tmin = binned.times[0] - binned.bin_width
-    return _concept_epochs(
-        binned.data, info, tmin, binned.concepts, binned.counts, True
-    )
-
-
-def _concept_epochs(data, info, tmin, labels, counts, is_binned):  # type: ignore
-    codes = np.arange(1, len(labels) + 1)
-    return _make_epochs(
-        BinnedEpochs if is_binned else mne.EpochsArray,
-        data,
-        info,
-        tmin,
-        events=np.column_stack([codes * data.shape[2], 0 * codes, codes]),
+        events=np.column_stack([codes * len(trials.times), 0 * codes, codes]),
         event_id={label_key(label): code + 1 for code, label in enumerate(labels)},
-        metadata=pd.DataFrame({"concept": labels, "n_trials": counts.astype(int)}),
+        metadata=pd.DataFrame(dict(concept=labels, n_trials=means.counts.astype(int))),
     )
 
 

@@ -122,10 +122,10 @@ def resolve_labels(
     This is the labelling rule of every function.
     """
     keys = dict.fromkeys(label_key(label).casefold() for label in known)
-    return [resolve_tags(label, keys) for label in labels]
+    return [_resolve_tags(label, keys) for label in labels]
 
 
-def resolve_tags(label: Hashable, known: dict[str, None]) -> Hashable:
+def _resolve_tags(label: Hashable, known: dict[str, None]) -> Hashable:
     """Return the one tag of a name whose case-folded key is ``known``, or the name."""
     if not isinstance(label, str) or label_key(label).casefold() in known:
         return label
