@@ -50,7 +50,7 @@ class _Training:
     n_channels: int
     targets: ScaledTargets | ProjectedTargets
     target_mean: np.ndarray
-    concepts: np.ndarray | None
+    concepts: np.ndarray  # their places in the features; none without features
     repeated: set[bytes]  # the vectors of y, if some stand for several trials
     y_is_1d: bool
 
@@ -177,7 +177,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         repeats = None
         if self.features is None:
             vectors = _check_vectors(X, y)
-            concepts, y_is_1d = None, vectors.ndim == 1
+            places, y_is_1d = np.arange(0), vectors.ndim == 1
             vectors = vectors.reshape(len(X), -1)
             repeats = find_repeats(vectors)
             targets = ScaledTargets(vectors)
@@ -188,6 +188,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
             X, concepts = _average_trials(X, y)
             targets, y_is_1d = fit_targets(self.features, concepts), False
             coordinates = targets.locate(concepts)
+            places = match_labels(concepts, self.features.labels)
         if len(X) < 2:
             raise ValueError("Too few concepts: fit needs 2, and got 1 sample.")
         n_rows, n_channels, _ = X.shape
@@ -200,7 +201,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
             n_channels,
             targets,
             coordinates.mean(axis=0),
-            concepts,
+            places,
             set() if repeats is None else _keys(vectors),
             y_is_1d,
         )
@@ -292,7 +293,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
     ) -> np.ndarray:
         """Score all the models of :meth:`fit_cumulative` in one pass."""
         X, training = _check_windows(X), estimators[0]._training
-        if training.concepts is None:
+        if (features := training.targets.features) is None:
             assert isinstance(training.targets, ScaledTargets)
             vectors = _check_vectors(X, y).reshape(len(X), -1)
             if vectors.shape[1] != len(training.target_mean):
@@ -308,7 +309,8 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
             truth = training.targets.transform(vectors)
         else:
             X, concepts = _average_trials(X, y)
-            if (seen := np.isin(_ids(training, concepts), _ids(training))).any():
+            seen = np.isin(match_labels(concepts, features.labels), training.concepts)
+            if seen.any():
                 raise ValueError(
                     f"The model was trained on {list_labels(concepts[seen])}, so this "
                     "score would not be zero-shot. Group the folds by concept: pass "
@@ -341,7 +343,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         if (features := training.targets.features) is None:
             raise ValueError("Naming concepts needs ZeroShotRegressor(features=...).")
         if candidates is None:
-            candidates = np.delete(features.labels, _ids(training))
+            candidates = np.delete(features.labels, training.concepts)
         if not 1 <= k <= len(candidates):
             raise ValueError(
                 f"k must be from 1 to the {len(candidates)} candidates, got {k}."
@@ -350,13 +352,6 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         options = training.targets.locate(candidates) - training.target_mean
         table = Scoring("cosine").table(_predict([self], X)[0], options)
         return candidates[np.argsort(table, axis=1, kind="stable")[:, :k]]
-
-
-def _ids(training: _Training, concepts: np.ndarray | None = None) -> np.ndarray:
-    """Identify concepts (None: those trained on) by their place in the features."""
-    assert training.targets.features is not None
-    wanted = training.concepts if concepts is None else concepts
-    return match_labels(wanted, training.targets.features.labels)
 
 
 def _keys(vectors: np.ndarray) -> set[bytes]:
@@ -384,7 +379,7 @@ def _average_trials(X: np.ndarray, y: ArrayLike) -> tuple[np.ndarray, np.ndarray
     if np.ndim(y) != 1:
         raise ValueError("With features, y must hold one concept label for each row.")
     check_consistent_length(X, y)
-    concepts, rows = unique_labels(y)
+    concepts, rows = unique_labels(np.asarray(y, dtype=object))
     return average_runs(X[np.argsort(rows, kind="stable")], np.bincount(rows)), concepts
 
 
