@@ -3,7 +3,13 @@
 from .analysis import check_decoding, decode_concepts, warn_about_alphas
 from .estimators import CumulativeSlidingEstimator, ZeroShotRegressor
 from .patterns import compute_patterns, concept_patterns
-from .results import Contrast, DecodingResult, WindowResult, read_decoding
+from .results import (
+    Contrast,
+    DecodingResult,
+    InformationTest,
+    WindowResult,
+    read_decoding,
+)
 from .settings import Settings
 from .zero_shot import decode
 
@@ -11,6 +17,7 @@ __all__ = [
     "Contrast",
     "CumulativeSlidingEstimator",
     "DecodingResult",
+    "InformationTest",
     "Settings",
     "WindowResult",
     "ZeroShotRegressor",

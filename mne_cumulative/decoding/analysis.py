@@ -12,6 +12,7 @@ from ..features.space import FeatureSpace
 from ..inputs import ConceptData, count_bins, counted
 from .design import make_design
 from .engine import Problem, Scoring, solve
+from .evidence import find_information
 from .permutations import draw_permutations
 from .results import Contrast, DecodingResult, WindowResult
 from .settings import Settings
@@ -37,17 +38,18 @@ def decode_concepts(
     design = make_design(data, test, transfer, list(spaces.values()), settings)
     n_tested, n_concepts = len(design.n_trials), len(design.concepts)
     permutations, scheme = draw_permutations(design, settings)
-    pairings = np.tile(np.arange(n_concepts), (1 + len(permutations), 1))
-    pairings[1:, :n_tested] = permutations
+    orders = np.tile(np.arange(n_concepts), (1 + len(permutations), 1))
+    orders[1:, :n_tested] = permutations
     ridge = settings.ridge
+    targets = [space.targets(design.concepts) for space in spaces.values()]
     problem = Problem(
         design.train_data,
         design.test_data,
         width,
         tuple(settings.windows),
         design.folds.splits,
-        pairings,
-        [space.targets(design.concepts) for space in spaces.values()],
+        orders if design.refits else orders[:1],
+        targets,
         Scoring(settings.scoring),
         None if ridge is None else ridge.alpha_grid(),
         ridge is not None and bool(ridge.alpha_per_target),
@@ -72,6 +74,9 @@ def decode_concepts(
         cv=design.folds.name,
         transfer=transfer,
         permuted=scheme,
+        refit=design.refits,
+        pvalues="refit test" if design.refits else "information test",
+        confounds=list(dict.fromkeys(n.partition("=")[0] for n in data.confound_names)),
         n_concepts=n_concepts,
         excluded_trials=list(data.excluded_trials),
         excluded_concepts=list(data.excluded_concepts),
@@ -81,7 +86,10 @@ def decode_concepts(
     how = settings.scoring, settings.correction
     results = {}
     solved = solve(problem, n_jobs)
-    for (name, space), scores in zip(spaces.items(), solved, strict=True):
+    evidence = find_information(design, targets, width, orders, settings, n_jobs)
+    for (name, space), scores, tests in zip(
+        spaces.items(), solved, evidence, strict=True
+    ):
         results[name] = DecodingResult(
             windows={
                 kind: WindowResult(
@@ -89,6 +97,9 @@ def decode_concepts(
                     scores.null[kind],
                     None if ridge is None else scores.alphas[kind],
                     *how,
+                    scores.baseline,
+                    tests.get(kind),
+                    settings.paper,
                 )
                 for kind in settings.windows
             },
@@ -108,7 +119,10 @@ def decode_concepts(
                 name=None if name is None else str(name),
                 n_features=space.vectors.shape[1],
                 n_components=space.n_components,
+                standardize=space.standardize,
+                origin=dict(space.origin or {}),
             ),
+            checks={k: test for k, test in tests.items() if k not in settings.windows},
         )
     return results
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from mne.utils import logger
 
 from ..features.space import FeatureSpace
@@ -19,6 +20,8 @@ from .engine import Scoring
 from .folds import Folds, check_sizes, make_folds
 from .settings import Settings
 
+_MOST_TO_REFIT = 150  # concepts, or folds; beyond it refits take from minutes to hours
+
 
 @dataclass(frozen=True)
 class Design:
@@ -30,6 +33,12 @@ class Design:
     train_data: np.ndarray  # (n_concepts, n_bins, n_channels); zero where absent
     test_data: np.ndarray
     folds: Folds
+    refits: bool  # whether the decoder is refitted under each permutation
+    confounds: np.ndarray | None  # (n_concepts, n_confounds)
+    noise: np.ndarray | None  # of the training data, as in `ConceptData`
+    counts: np.ndarray  # likewise
+    before: tuple[np.ndarray, np.ndarray] | None  # as the data, before the stimulus
+    sequence: np.ndarray | None  # each test trial's row (or -1), in order
 
 
 def match_recordings(
@@ -103,14 +112,45 @@ def make_design(
     order = np.concatenate([tested, np.delete(np.arange(len(ids)), tested)])
     position = np.argsort(order)
     splits = [(np.sort(position[a]), np.sort(position[b])) for a, b in splits]
-    train_data = _spread(train.data, train_ids, ids[order])
+    ids = ids[order]
+
+    def spread(name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return both recordings' (concepts, bins, channels)."""
+        ours = _spread(getattr(train, name).mT, train_ids, ids)
+        if test is train:
+            return ours, ours
+        return ours, _spread(getattr(test, name).mT, test_ids, ids)
+
+    refits = settings.refit
+    if refits is None:
+        is_free = len(splits) == 1
+        refits = (
+            settings.paper or is_free or max(len(ids), len(splits)) <= _MOST_TO_REFIT
+        )
+    confounds = None
+    if train.confounds is not None:
+        tables = [
+            pd.DataFrame(d.confounds, columns=d.confound_names) for d in (test, train)
+        ]
+        confounds = pd.concat([tables[0], tables[1][extra]]).fillna(0).to_numpy()[order]
+    bins_before = {
+        None if d.before is None else d.before.shape[2] for d in (train, test)
+    }
     return Design(
         concepts[order],
         None if categories is None else categories[order],
         test.counts[tested],
-        train_data,
-        train_data if test is train else _spread(test.data, test_ids, ids[order]),
+        *spread("data"),
         replace(folds, splits=splits),
+        refits,
+        confounds,
+        None if train.noise is None else _spread(train.noise, train_ids, ids),
+        _spread(train.counts, train_ids, ids),
+        spread("before") if None not in bins_before and len(bins_before) == 1 else None,
+        # Drift in one recording says nothing about another.
+        np.append(position, -1)[test.sequence]
+        if test is train and test.sequence is not None
+        else None,
     )
 
 
@@ -129,9 +169,9 @@ def _categories(
     return None
 
 
-def _spread(data: np.ndarray, ids: np.ndarray, all_ids: np.ndarray) -> np.ndarray:
-    """Return (concepts, bins, channels) with a row for each of ``all_ids``."""
-    spread = np.zeros((len(all_ids), data.shape[2], data.shape[1]))
+def _spread(values: np.ndarray, ids: np.ndarray, all_ids: np.ndarray) -> np.ndarray:
+    """Return ``values`` with a row for each of ``all_ids``, zero where it has none."""
+    spread = np.zeros((len(all_ids), *values.shape[1:]))
     sorter = np.argsort(all_ids)
-    spread[sorter[np.searchsorted(all_ids, ids, sorter=sorter)]] = data.mT
+    spread[sorter[np.searchsorted(all_ids, ids, sorter=sorter)]] = values
     return spread

@@ -27,7 +27,15 @@ from .settings import Settings
 
 _ABOUT_TESTING = (
     *("categories", "windows", "scoring", "cv", "test_set", "n_permutations"),
-    *("permute", "concept_pool", "correction", "rng"),
+    *(
+        "permute",
+        "concept_pool",
+        "correction",
+        "rng",
+        "refit",
+        "paper",
+        "keep_predictions",
+    ),
 )
 
 

@@ -20,13 +20,13 @@ def draw_permutations(design: Design, settings: Settings) -> tuple[np.ndarray, s
     tests = [test for _, test in design.folds.splits]
     large_folds = min(map(len, tests)) >= _MIN_FOLD_TO_PERMUTE_WITHIN
     groups: dict[str | int, np.ndarray]
-    if settings.permute == "within-categories":
+    if settings.within_categories:
         if design.categories is None:
             raise needs_categories(f"permute={settings.permute!r}")
         tested = design.categories[:n_tested]
         groups = {name: np.flatnonzero(tested == name) for name in np.unique(tested)}
         scheme = "within categories"
-    elif design.folds.random and large_folds and pool is None:
+    elif design.refits and design.folds.random and large_folds and pool is None:
         # Each fold then keeps its target space, so that is fitted only once.
         groups, scheme = dict(enumerate(tests)), "within folds"
     else:
@@ -40,11 +40,11 @@ def draw_permutations(design: Design, settings: Settings) -> tuple[np.ndarray, s
         candidates = labels if pool is None else unique_labels(pool)[0]
         orders = np.tile(np.arange(len(candidates)), (n_permutations, 1))
         members = match_labels(labels, candidates, "entries of concept_pool")
-        permutations[:, group] = group[_restrict(rng.permuted(orders, axis=1), members)]
+        permutations[:, group] = group[restrict(rng.permuted(orders, axis=1), members)]
     return permutations, scheme
 
 
-def _restrict(orders: np.ndarray, members: np.ndarray) -> np.ndarray:
+def restrict(orders: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Follow each permutation's cycles past non-members; this keeps it uniform."""
     position = np.full(orders.shape[1], -1)
     position[members] = np.arange(len(members))

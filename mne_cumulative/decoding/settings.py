@@ -2,6 +2,7 @@
 
 import copy
 import numbers
+from argparse import BooleanOptionalAction
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
@@ -54,12 +55,18 @@ class Settings(Selection):
         regressor is refitted on the z-scored predictors and targets of each fold,
         window and permutation.""",
     )
+    denoise: bool = option(
+        False,
+        "bool",
+        """Filter out noise, and let neighbouring bins share weights. Both are fitted
+        inside the folds, in place of z-scoring. It works best with repeated trials.""",
+    )
     scoring: str = option(
         "euclidean",
         "str",
-        """The score: ``"euclidean"`` or ``"cosine"`` distance, ``"rank"``,
-        ``"2-vs-2"``, or top-k retrieval such as ``"top-5"``. The last three compare
-        the concepts held out together, by cosine distance.""",
+        """The score: ``"euclidean"``, ``"cosine"`` or ``"correlation"`` distance,
+        ``"rank"``, ``"2-vs-2"``, or top-k retrieval such as ``"top-5"``. The last three
+        compare the concepts held out together, by cosine distance.""",
         metavar="NAME",
     )
     cv: CV = option(
@@ -88,6 +95,15 @@ class Settings(Selection):
         type=int,
         metavar="N",
     )
+    refit: bool | None = option(
+        None,
+        "bool | None",
+        """Whether to also refit the decoder under each permutation, for the paper's
+        test. None does so up to 150 concepts and 150 folds, and with a test set, where
+        it is free. Without refits, ``pvalues`` are the information test's, and window
+        kinds are not compared.""",
+        action=BooleanOptionalAction,
+    )
     permute: str = option(
         PERMUTE[0],
         '"concepts" | "within-categories"',
@@ -106,6 +122,17 @@ class Settings(Selection):
         '"fdr" | "max" | "cluster"',
         "How p-values are corrected for the many windows.",
         choices=CORRECTIONS,
+    )
+    paper: bool = option(
+        False,
+        "bool",
+        """Rest the findings on the refit test and on the mean of the concepts'
+        plateaus, as the paper did.""",
+    )
+    keep_predictions: bool = option(
+        False,
+        "bool",
+        "Keep the held-out predictions, and their targets, in the result.",
     )
     rng: Seed = option(
         None,
@@ -143,6 +170,11 @@ class Settings(Selection):
         return make_seed(self.rng)
 
     @property
+    def within_categories(self) -> bool:
+        """Whether a concept is only ever paired with features of its own category."""
+        return self.permute == PERMUTE[1]
+
+    @property
     def ridge(self) -> ZeroShotRegressor | None:
         """The estimator, if the engine can stand in for it."""
         cls = type(self.estimator)
@@ -175,7 +207,15 @@ class Settings(Selection):
 
 
 # A result holds what came of these: its concepts, channels, folds and seed.
-_ABOUT_THE_INPUT = ("concepts", "picks", "categories", "noise_cov", "test_set", "rng")
+_ABOUT_THE_INPUT = (
+    "concepts",
+    "picks",
+    "categories",
+    "noise_cov",
+    "test_set",
+    "rng",
+    "confounds",
+)
 
 
 def make_seed(rng: Seed) -> int:

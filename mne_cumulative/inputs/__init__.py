@@ -1,6 +1,7 @@
 """From Epochs, Evoked or source estimates to concepts, bins and windows."""
 
 from .bins import Bins, count_bins, make_bins, same_times, window_index
+from .confounds import Confounds, confound_basis, remove_confounds
 from .data import ConceptData
 from .epochs import average_concepts, bin_epochs
 from .labels import (
@@ -45,6 +46,7 @@ __all__ = [
     "Bins",
     "ConceptData",
     "Concepts",
+    "Confounds",
     "Estimate",
     "Labels",
     "Picks",
@@ -58,6 +60,8 @@ __all__ = [
     "label_masks",
     "source_names",
     "check_windows",
+    "confound_basis",
+    "remove_confounds",
     "count_bins",
     "counted",
     "curve_kinds",

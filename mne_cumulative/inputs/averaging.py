@@ -18,6 +18,7 @@ from .labels import (
 from .trials import Trials
 
 _FEWEST_TO_JUDGE = 5  # trials; the median of fewer says little
+_MOST_FOR_NOISE = 1500  # channels; more are sources, whose noise is of low rank
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,12 @@ def average_trials(
     reject: float | None,
     reduce: Callable[[np.ndarray], np.ndarray] = np.asarray,
     noise: bool = False,
+    skip: int = 0,
 ) -> Averages:
-    """Average ``reduce(trial)`` by concept; a concept with no trial left is dropped."""
+    """Average ``reduce(trial)`` by concept; a concept with no trial left is dropped.
+
+    The first ``skip`` of its times count for neither its size nor the noise.
+    """
     stored = None
     if not trials.rereadable and (reject or noise):
         size = 8 * len(rows) * len(trials.ch_names) * reduce(trials.times).size
@@ -69,7 +74,7 @@ def average_trials(
         each = zip(arrays, rows, trials.weights, strict=True)
         return (trial for trial in each if trial[1] >= 0)
 
-    data, counts, moments = _average(read(), len(concepts))
+    data, counts, moments = _average(read(), len(concepts), skip)
     excluded = np.empty(0, int)
     lost: tuple[str, ...] = ()
     if reject:
@@ -86,15 +91,15 @@ def average_trials(
             + "reject=None (--keep-all-trials) keeps them."
         )
         concepts = concepts[kept]
-        data, counts, _ = _average(read(), len(concepts))
-    covariances = _noise(read(), data, counts) if noise else None
+        data, counts, _ = _average(read(), len(concepts), skip)
+    covariances = _noise(read(), data, counts, skip) if noise else None
     return Averages(
         data, concepts, rows, counts, tuple(excluded.tolist()), lost, covariances
     )
 
 
 def _average(
-    trials: Iterable[tuple[np.ndarray, int, float]], n_concepts: int
+    trials: Iterable[tuple[np.ndarray, int, float]], n_concepts: int, skip: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return means, counts, and each trial's mean and variance in each channel."""
     sums, counts, moments = np.empty(0), np.zeros(n_concepts), []
@@ -104,6 +109,7 @@ def _average(
                 sums = np.zeros((n_concepts, *array.shape))
             sums[row] += array if weight == 1 else weight * array
             counts[row] += weight
+            array = array[:, skip:]
             mean = array.sum(axis=1) / array.shape[1]
             power = np.vecdot(array, array) / array.shape[1]
             moments.append((mean, np.maximum(power - mean**2, 0)))
@@ -131,15 +137,18 @@ def _noise(
     trials: Iterable[tuple[np.ndarray, int, float]],
     means: np.ndarray,
     counts: np.ndarray,
+    skip: int,
 ) -> np.ndarray | None:
     """Estimate `ConceptData.noise` from the residuals; None without any repeats."""
     n_concepts, n_channels, _ = means.shape
+    if n_channels > _MOST_FOR_NOISE:
+        return None
     size = 8 * n_concepts * n_channels**2
     check_memory(size, "The channels' noise covariances", "Use fewer channels.")
     products = np.zeros((n_concepts, n_channels, n_channels))
     repeats = np.full(n_concepts, -1)
     for array, row, weight in trials:
-        residual = (array - means[row]) * weight**0.5
+        residual = (array - means[row])[:, skip:] * weight**0.5
         products[row] += residual @ residual.T
         repeats[row] += 1
     if not repeats.any():

@@ -33,6 +33,12 @@ class ConceptData:
     # (n_concepts, n_channels, n_channels): the covariance of the noise in a concept's
     # average, summed over bins; zero for a concept without repeats.
     noise: np.ndarray | None = None
+    confounds: np.ndarray | None = None  # (n_concepts, n_confounds)
+    confound_names: tuple[str, ...] = ()
+    # For the checks: the bins before the stimulus, shaped as ``data``, and each trial's
+    # row (or -1) in the order of recording.
+    before: np.ndarray | None = None
+    sequence: np.ndarray | None = None
 
     def key(self) -> str:
         """Return a digest of all that results can depend on."""
@@ -41,9 +47,20 @@ class ConceptData:
 
     def take(self, rows: np.ndarray) -> Self:
         """Keep the concepts in ``rows``, in that order."""
-        by_concept = ("data", "concepts", "counts", "categories", "noise")
+        by_concept = (
+            "data",
+            "concepts",
+            "counts",
+            "categories",
+            "noise",
+            "confounds",
+            "before",
+        )
+        position = np.full(len(self.concepts) + 1, -1)
+        position[rows] = np.arange(len(rows))
         return replace(
             self,
+            sequence=None if self.sequence is None else position[self.sequence],
             **{
                 name: values[rows]
                 for name in by_concept
@@ -58,7 +75,15 @@ class ConceptData:
         counts = weights.sum(axis=1)
         data = np.tensordot(weights / counts[:, None], self.data, 1)
         merged = self.take(weights.argmax(axis=1))
-        return replace(merged, data=data, concepts=concepts, counts=counts, noise=None)
+        return replace(
+            merged,
+            data=data,
+            concepts=concepts,
+            counts=counts,
+            noise=None,
+            before=None,
+            sequence=None,
+        )
 
     def pick(self, ch_names: Sequence[str]) -> Self:
         """Keep the named channels, in that order."""
@@ -68,6 +93,7 @@ class ConceptData:
         return replace(
             self,
             data=self.data[:, rows],
+            before=None if self.before is None else self.before[:, rows],
             noise=None if self.noise is None else self.noise[:, rows[:, None], rows],
             ch_names=list(ch_names),
             info=self.info and mne.pick_info(self.info, rows, verbose=False),
@@ -83,5 +109,6 @@ class ConceptData:
             self,
             data=whitener @ self.data,
             noise=None if self.noise is None else whitener @ self.noise @ whitener.T,
+            before=None if self.before is None else whitener @ self.before,
             whitened=True,
         )

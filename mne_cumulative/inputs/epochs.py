@@ -14,7 +14,7 @@ from .selection import Selection
 from .trials import BinnedEpochs, read_trials
 
 _BINNING = ("tmin", "tmax", "bin_width")
-_NEITHER = ("resample", "categories", "noise_cov")
+_NEITHER = ("resample", "categories", "confounds", "noise_cov")
 
 
 @mne.verbose

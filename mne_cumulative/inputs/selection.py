@@ -11,9 +11,12 @@ import pandas as pd
 from .._options import describe, option
 from .averaging import average_trials, label_trials
 from .bins import Bins, make_bins
+from .confounds import Confounds, check_confounds, read_confounds
 from .data import ConceptData
 from .labels import Labels, is_missing, label_key, list_labels, look_up_categories
 from .trials import Picks, Recording, Trials, metadata_column, read_trials
+
+_BEFORE = 0.2  # s before the stimulus, in which there should be no information
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +84,15 @@ class Selection:
         None takes those of the features.""",
         metavar="COLUMN",
     )
+    confounds: Confounds = option(
+        None,
+        "FeatureSpace | str | list of str | None",
+        """Metadata columns, numeric or categorical, whose effect is removed. Or a
+        feature space of them, such as word length and frequency. Results are then
+        about what is left.""",
+        nargs="+",
+        metavar="COLUMN",
+    )
     noise_cov: mne.Covariance | None = option(
         None,
         "mne.Covariance | None",
@@ -135,8 +147,21 @@ class Selection:
         self, trials: Trials, concepts: np.ndarray, rows: np.ndarray, noise: bool
     ) -> ConceptData:
         bins, reduce = self.binning(trials)
-        averages = average_trials(trials, concepts, rows, self.reject, reduce, noise)
-        data, concepts = averages.data, averages.concepts
+        early = _bins_before(trials, bins.width)
+        skip = 0 if early is None else len(early.times)
+
+        def bin_trial(trial: np.ndarray) -> np.ndarray:
+            if early is None:
+                return reduce(trial)
+            return np.concatenate([early.apply(trial), reduce(trial)], axis=-1)
+
+        averages = average_trials(
+            trials, concepts, rows, self.reject, bin_trial, noise, skip
+        )
+        before, data = map(
+            np.ascontiguousarray, np.split(averages.data, [skip], axis=2)
+        )
+        concepts, rows = averages.concepts, averages.rows
         if (bad := ~np.isfinite(data).all(axis=2)).any():
             raise ValueError(
                 "The data hold NaN or infinite values, in the channels "
@@ -144,8 +169,13 @@ class Selection:
                 f"concepts {list_labels(concepts[bad.any(axis=1)])}. Mark those "
                 "channels as bad, or drop those trials."
             )
-        if trials.info is not None:
-            _clear_residues(data, trials.ch_types)
+        for part in (data, before):
+            if part.size and trials.info is not None:
+                _clear_residues(part, trials.ch_types)
+        confounds = pd.DataFrame()
+        if self.confounds is not None:
+            confounds = read_confounds(self.confounds, trials.metadata, concepts, rows)
+            check_confounds(confounds.to_numpy(float))
         return ConceptData(
             data,
             concepts,
@@ -156,10 +186,16 @@ class Selection:
             trials.info,
             trials.vertices,
             trials.subject,
-            self._find_categories(trials.metadata, concepts, averages.rows),
+            self._find_categories(trials.metadata, concepts, rows),
             excluded_trials=averages.excluded,
             excluded_concepts=averages.lost,
             noise=averages.noise,
+            confounds=None if confounds.empty else confounds.to_numpy(float),
+            confound_names=tuple(confounds),
+            before=before if skip and np.isfinite(before).all() else None,
+            sequence=None
+            if trials.onsets is None
+            else rows[np.argsort(trials.onsets, kind="stable")],
         ).whiten(self.noise_cov)
 
     def binning(
@@ -207,6 +243,17 @@ class Selection:
                 f"several, in the metadata column {self.categories!r}."
             )
         return np.array([names.pop() for names in found])
+
+
+def _bins_before(trials: Trials, width: float) -> Bins | None:
+    """Return the bins before the stimulus, if the data fill any."""
+    # A sample that is itself a bin must also end before the stimulus.
+    end = -width * (trials.is_binned and abs(trials.times).min() > 1e-6)
+    start = end - max(1, round(_BEFORE / width)) * width
+    try:
+        return make_bins(trials.times, trials.sfreq, start, end, width)
+    except ValueError:
+        return None
 
 
 def _clear_residues(data: np.ndarray, types: np.ndarray) -> None:

@@ -59,6 +59,7 @@ class Trials:
     subject: str | None = None
     metadata: pd.DataFrame | None = None
     is_binned: bool = False
+    onsets: np.ndarray | None = None  # in the recording, if these are single trials
     rereadable: bool = True
 
     @property
@@ -195,6 +196,7 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Concepts, picks: Picks) -> Tr
             chunk = slice(start, start + step)
             yield from map(take, epochs.get_data(item=chunk, copy=False, verbose=False))
 
+    are_averages = epochs.metadata is not None and "n_trials" in epochs.metadata
     return Trials(
         arrays,
         labels,
@@ -205,6 +207,7 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Concepts, picks: Picks) -> Tr
         info=info,
         metadata=epochs.metadata,
         is_binned=isinstance(epochs, BinnedEpochs),
+        onsets=None if are_averages else epochs.events[:, 0],
     )
 
 

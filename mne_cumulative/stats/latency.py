@@ -15,16 +15,17 @@ from .pvalues import ROUNDING
 
 @dataclass(frozen=True)
 class Latency:
-    """The mean of the concepts' plateaus or troughs.
+    """When a curve levels off: a plateau, or a trough.
 
     Attributes
     ----------
     time : float
-        The mean, in seconds, or NaN.
+        In seconds, or NaN.
     low, high : float
         Its 95 percent bootstrap interval over concepts.
     n_missing : int
-        How many concepts never improve, and so are not in the mean.
+        For the mean of the concepts' own plateaus, how many never improve and so are
+        not in it.
     reason : str | None
         Why ``time`` is NaN.
     """
@@ -32,7 +33,7 @@ class Latency:
     time: float
     low: float
     high: float
-    n_missing: int
+    n_missing: int = 0
     reason: str | None = None
 
     def __str__(self) -> str:
@@ -97,6 +98,56 @@ def find_plateau(
     reached = gain >= ((1 - threshold) * largest - tolerance)[..., None]
     defined = finite if no_gain == "first" else largest > tolerance
     return np.where(defined, times[reached.argmax(axis=-1)], np.nan)[()]
+
+
+def curve_plateau(
+    gains: np.ndarray, times: np.ndarray, onset: int = 0, threshold: float = 0.05
+) -> np.ndarray:
+    """Find the plateaus of (..., n_times) curves in which higher is better.
+
+    As `find_plateau`, but among the windows from index ``onset`` on, where
+    information begins. It is NaN if they never improve on the first window.
+    """
+    losses = -np.array(gains, dtype=float)
+    losses[..., :onset] = losses[..., :1]
+    return find_plateau(losses, times, threshold=threshold)
+
+
+def mean_plateau(
+    gains: np.ndarray, times: np.ndarray, onset: int, threshold: float = 0.05
+) -> Latency:
+    """Find the plateau of the mean of (n_concepts, n_times) gains, and its interval."""
+    mean = gains.mean(axis=0)
+    time = float(curve_plateau(mean, times, onset, threshold))
+    reason = None
+    if np.isnan(time) or mean[onset:].max() <= 0:
+        reason = "the score does not improve on the baseline and the first window"
+    elif not has_levelled_off(time, times, onset):
+        reason = f"the curve may still be improving at {1000 * times[-1]:g} ms"
+    if reason:
+        return Latency(np.nan, np.nan, np.nan, reason=reason)
+    n = len(gains)
+    weights = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), 2000) / n
+    # Each concept is also in the others' training data. At worst, with a weak signal,
+    # that doubles the variance which resampling the scores sees.
+    resampled = mean + np.sqrt(2) * (weights @ gains - mean)
+    plateaus = np.nan_to_num(
+        curve_plateau(resampled, times, onset, threshold), nan=times[onset]
+    )
+    low, high = np.quantile(plateaus, [0.025, 0.975], method="nearest")
+    return Latency(time, min(time, float(low)), max(time, float(high)))
+
+
+def has_levelled_off(plateau: float, times: np.ndarray, onset: int) -> bool:
+    """Tell whether a curve was followed long enough after its plateau to call it one.
+
+    Even a straight line makes 95 percent of its gain just before it ends. So two more
+    windows are needed, and a quarter of the time that the curve took to get there.
+    """
+    return bool(
+        np.count_nonzero(times > plateau) >= 2
+        and times[-1] - plateau >= (plateau - times[onset]) / 4
+    )
 
 
 def generalization_onset(
@@ -181,13 +232,17 @@ def format_ranges(ranges: Iterable[tuple[float, float]]) -> str:
     return ", ".join(texts) or "none"
 
 
-def ranges_table(marks: Mapping[str, np.ndarray], times: np.ndarray) -> pd.DataFrame:
-    """Tabulate the runs of marked windows, one row a test."""
-    ranges = [significant_ranges(marked, times) for marked in marks.values()]
-    return pd.DataFrame(
-        {"ranges": ranges, "text": [format_ranges(runs) for runs in ranges]},
-        index=pd.Index(list(marks), name="test"),
-    )
+def ranges_table(
+    marks: Mapping[str, np.ndarray], needed: Mapping[str, int], times: np.ndarray
+) -> pd.DataFrame:
+    """Tabulate the runs of marked windows, or the permutations ``needed`` for any."""
+    rows = []
+    for test, marked in marks.items():
+        ranges, count = significant_ranges(marked, times), needed.get(test, 0)
+        undecided = f"undecided (needs at least {count} permutations)"
+        rows.append((ranges, undecided if count else format_ranges(ranges), count))
+    columns = ["ranges", "text", "permutations_needed"]
+    return pd.DataFrame(rows, pd.Index(list(marks), name="test"), columns)
 
 
 def bootstrap_mean(values: np.ndarray) -> tuple[float, float, float]:

@@ -104,6 +104,21 @@ def correct_pvalues(
     return np.where(tested, corrected.reshape(tested.shape), np.nan)
 
 
+def permutations_needed(
+    pvalues: np.ndarray, n_permutations: int, alpha: float, method: str
+) -> int:
+    """Return the permutations that the uncorrected p-values need to pass correction.
+
+    It is 0 if ``n_permutations`` are enough. No p-value is below 1 / (m + 1). Cells at
+    that floor may deserve less, and Benjamini-Hochberg passes k of n cells only if
+    their p-values are below alpha * k / n.
+    """
+    at_floor = np.count_nonzero(pvalues <= (1 + ROUNDING) / (n_permutations + 1))
+    share = at_floor / pvalues.size if method == "fdr" and at_floor else 1
+    needed = int((1 + ROUNDING) / (alpha * share))
+    return needed if needed > n_permutations else 0
+
+
 def fdr_correct(pvalues: ArrayLike) -> np.ndarray:
     """Adjust p-values by Benjamini-Hochberg, over all cells that are not NaN.
 

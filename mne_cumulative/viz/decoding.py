@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ..inputs import GENERALIZING, WINDOW_KINDS
 from .style import WINDOW_COLORS, finish, make_axes, plain
 
+GAIN_LABEL = "Gain over the baseline (%)"
 _MARK_SPACING = 0.04  # of the axes' height
 
 

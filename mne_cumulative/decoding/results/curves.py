@@ -6,43 +6,84 @@ from functools import cached_property
 
 import numpy as np
 
-from ...inputs import curve_kinds
-from ...stats import correct_pvalues, permutation_pvalues
+from ...inputs import CUMULATIVE, curve_kinds
+from ...stats import correct_pvalues, permutation_pvalues, permutations_needed
 from ..engine import Scoring
 
 
-class _PermutationTest:
+class PermutationTest:
     """P-values for a statistic and its null; NaN without permutations."""
 
     null: np.ndarray
     correction: str
 
-    def _statistic(self) -> tuple[np.ndarray, int]:
-        """Return the observed statistic, and the tail to test."""
+    def _statistic(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """Return the observed and the permuted statistics, and the tail to test."""
         raise NotImplementedError
 
     @cached_property
     def pvalues(self) -> np.ndarray:
         """Uncorrected p-values, one a window (or cell); NaN without permutations."""
-        observed, tail = self._statistic()
-        if not len(self.null):
+        observed, null, tail = self._statistic()
+        if not len(null):
             return np.full(observed.shape, np.nan)
-        return permutation_pvalues(observed, self.null, tail)
+        return permutation_pvalues(observed, null, tail)
 
     @cached_property
     def pvalues_corrected(self) -> np.ndarray:
         """P-values corrected over all windows (or cells), by ``correction``."""
-        observed, tail = self._statistic()
-        if not len(self.null):
+        observed, null, tail = self._statistic()
+        if not len(null):
             return self.pvalues
-        return correct_pvalues(observed, self.null, tail, self.correction)
+        return correct_pvalues(observed, null, tail, self.correction)
+
+    def permutations_needed(self, alpha: float = 0.05) -> int:
+        """Return how many permutations would settle an undecided test, or else 0.
+
+        A test is undecided if nothing is significant at the level ``alpha``, but only
+        because there were too few permutations to give a small enough p-value.
+        """
+        count = len(self._statistic()[1])
+        if not count or (self.pvalues_corrected < alpha).any():
+            return 0
+        return permutations_needed(self.pvalues, count, alpha, self.correction)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WindowResult(_PermutationTest):
-    """The scores of one window kind, and their test against chance.
+class InformationTest(PermutationTest):
+    """The test of whether the brain data hold information about the features.
 
-    For ``"generalizing"``, each ``n_times`` below but that of ``alphas`` is
+    It tunes nothing, so it finds weak effects that the decoder's own score misses.
+
+    Attributes
+    ----------
+    z : ndarray, shape (n_times,)
+        How well held-out predictions covary with their targets, in standard
+        deviations of the permuted values. Higher is better.
+    null : ndarray, shape (n_permutations, n_times)
+        The same under each permutation.
+    correction : str
+        The method behind ``pvalues_corrected``.
+    """
+
+    z: np.ndarray
+    null: np.ndarray
+    correction: str
+
+    def __repr__(self) -> str:
+        return f"<InformationTest | z {self.z.shape}, {len(self.null)} permutations>"
+
+    def _statistic(self) -> tuple[np.ndarray, np.ndarray, int]:
+        return self.z, self.null, 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WindowResult(PermutationTest):
+    """The scores of one window kind, and their tests against chance.
+
+    ``pvalues`` are those of the refit test, which compares ``mean`` with ``null``. If
+    the refits were skipped, they are those of ``information``. For
+    ``"generalizing"``, each ``n_times`` below but that of ``alphas`` is
     ``n_train, n_test``.
 
     Attributes
@@ -50,13 +91,23 @@ class WindowResult(_PermutationTest):
     scores : ndarray, shape (n_concepts, n_times)
         Each held-out concept's score.
     null : ndarray, shape (n_permutations, n_times)
-        The mean score over concepts under each permutation.
+        The mean score over concepts under each permutation; no rows if the refits
+        were skipped.
     alphas : ndarray, shape (n_folds, n_times[, n_targets]) | None
         The chosen penalties; None for estimators other than the default kind.
     scoring : str
         The score's name.
     correction : str
         The method behind ``pvalues_corrected``.
+    baseline : ndarray, shape (n_concepts,)
+        Each concept's score for predicting the training mean.
+    information : InformationTest | None
+        The information test. None without permutations, in a result saved without
+        it, and for a generalization matrix that has the refit test.
+    refit_leads : bool
+        Whether findings rest on the refit test even beside an information test.
+    predictions : ndarray, shape (n_concepts, n_times, n_dimensions) | None
+        With ``keep_predictions=True``, the held-out predictions of ``result.targets``.
     """
 
     scores: np.ndarray
@@ -64,15 +115,28 @@ class WindowResult(_PermutationTest):
     alphas: np.ndarray | None
     scoring: str
     correction: str
+    baseline: np.ndarray
+    information: InformationTest | None = None
+    refit_leads: bool = False
+    predictions: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return (
             f"<WindowResult | {self.scoring} scores {self.scores.shape}, "
-            f"{len(self.null)} permutations>"
+            f"{len(self.test.null)} permutations>"
         )
 
-    def _statistic(self) -> tuple[np.ndarray, int]:
-        return self.mean, Scoring(self.scoring).tail
+    def _statistic(self) -> tuple[np.ndarray, np.ndarray, int]:
+        if not len(self.null) and self.information is not None:
+            return self.information._statistic()
+        return self.mean, self.null, Scoring(self.scoring).tail
+
+    @property
+    def test(self) -> PermutationTest:
+        """The test on which findings, figures' marks and plateaus rest."""
+        if self.information is None or (self.refit_leads and len(self.null)):
+            return self
+        return self.information
 
     @property
     def distances(self) -> np.ndarray:
@@ -91,13 +155,33 @@ class WindowResult(_PermutationTest):
     @property
     def sem(self) -> np.ndarray:
         """The standard error of that mean; NaN for one concept."""
-        if len(self.scores) < 2:
-            return np.full(self.scores.shape[1:], np.nan)
-        return self.scores.std(axis=0, ddof=1) / np.sqrt(len(self.scores))
+        return _standard_error(self.scores)
+
+    @property
+    def gain(self) -> np.ndarray:
+        """Each concept's improvement on its baseline, in percent of the mean baseline.
+
+        It has the shape of ``scores``, and higher is better. Unlike distances, gains
+        can be compared between feature spaces. A correlation, whose baseline is 0,
+        gains in percent of a perfect one.
+        """
+        better = Scoring(self.scoring).tail * (self.scores.T - self.baseline).T
+        return 100 * better / (self.baseline.mean() or 1)
+
+    @property
+    def gain_sem(self) -> np.ndarray:
+        """The standard error of the mean gain, with each concept its own control."""
+        return _standard_error(self.gain)
+
+
+def _standard_error(values: np.ndarray) -> np.ndarray:
+    if len(values) < 2:
+        return np.full(values.shape[1:], np.nan)
+    return values.std(axis=0, ddof=1) / np.sqrt(len(values))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contrast(_PermutationTest):
+class Contrast(PermutationTest):
     """The test of cumulative windows against another kind.
 
     It is two-sided about the mean of the observed and permuted statistics, as
@@ -108,7 +192,7 @@ class Contrast(_PermutationTest):
     t : ndarray, shape (n_times,)
         The paired t over concepts of cumulative minus the other kind's scores.
     null : ndarray, shape (n_permutations, n_times)
-        The same under each permutation.
+        The same under each permutation; no rows if the refits were skipped.
     scoring : str
         The score's name.
     correction : str
@@ -123,8 +207,8 @@ class Contrast(_PermutationTest):
     def __repr__(self) -> str:
         return f"<Contrast | {len(self.t)} windows, {len(self.null)} permutations>"
 
-    def _statistic(self) -> tuple[np.ndarray, int]:
-        return self.t, 0
+    def _statistic(self) -> tuple[np.ndarray, np.ndarray, int]:
+        return self.t, self.null, 0
 
     @property
     def t_centered(self) -> np.ndarray:
@@ -139,14 +223,24 @@ class Contrast(_PermutationTest):
 
 def significance_marks(
     windows: Mapping[str, WindowResult], contrasts: Mapping[str, Contrast], alpha: float
-) -> dict[str, np.ndarray]:
-    """Mark the windows where each test on the curves is significant, corrected."""
-    marks = {
-        f"{kind} beats chance": windows[kind].pvalues_corrected < alpha
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """Return, for each claim about the curves, where it holds after correction.
+
+    Also returns the permutations that each needs if it is undecided, or else 0.
+    """
+    claims: dict[str, tuple[PermutationTest, np.ndarray | bool]] = {
+        f"{kind} beats chance": (windows[kind].test, True)
         for kind in curve_kinds(windows)
     }
     for control, contrast in contrasts.items():
-        differs = contrast.pvalues_corrected < alpha
-        marks[f"cumulative beats {control}"] = differs & contrast.cumulative_better
-        marks[f"{control} beats cumulative"] = differs & ~contrast.cumulative_better
-    return marks
+        if len(contrast.null):
+            better = contrast.cumulative_better
+            claims[f"{CUMULATIVE.name} beats {control}"] = contrast, better
+            claims[f"{control} beats {CUMULATIVE.name}"] = contrast, ~better
+    return (
+        {
+            c: (test.pvalues_corrected < alpha) & side
+            for c, (test, side) in claims.items()
+        },
+        {c: test.permutations_needed(alpha) for c, (test, _) in claims.items()},
+    )

@@ -1,7 +1,7 @@
 """The result of `decode`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from ...inputs import CUMULATIVE, GENERALIZING, SLIDING, WINDOW_KINDS, curve_kin
 from ...stats import Latency
 from ...viz import decoding as viz
 from ..engine import Scoring
-from .curves import Contrast, WindowResult, significance_marks
-
-FORMAT_VERSION = 1
+from .checks import describe_failures
+from .curves import Contrast, InformationTest, WindowResult, significance_marks
+from .files import FORMAT_VERSION, from_content, to_content
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +51,13 @@ class DecodingResult(Mapping[str, WindowResult]):
         The channels used.
     settings : dict
         The settings, the seed and the software versions.
+    checks : dict of InformationTest
+        Tests that should find nothing: ``"before stimulus"`` for information in the
+        200 ms before it, and ``"trial order"`` for similar concepts that sit close
+        together in the recording. Each is there if the data allow it.
+    targets : ndarray, shape (n_concepts, n_dimensions) | None
+        With ``keep_predictions=True``, each concept's features, scaled as in the fold
+        that held it out.
     """
 
     windows: dict[str, WindowResult]
@@ -63,6 +70,8 @@ class DecodingResult(Mapping[str, WindowResult]):
     n_trials: np.ndarray
     ch_names: list[str]
     settings: dict[str, Any]
+    checks: dict[str, InformationTest] = field(default_factory=dict)
+    targets: np.ndarray | None = None
 
     def __getitem__(self, kind: str) -> WindowResult:
         if kind not in self.windows:
@@ -97,6 +106,11 @@ class DecodingResult(Mapping[str, WindowResult]):
         """The window kinds that have a curve, and not a matrix."""
         return curve_kinds(self)
 
+    @property
+    def failed_checks(self) -> dict[str, str]:
+        """For each check with p of 0.01 or less, what is wrong and the remedy."""
+        return describe_failures(self.checks)
+
     def summary(self) -> dict[str, str]:
         """Describe the data and the main findings.
 
@@ -106,7 +120,8 @@ class DecodingResult(Mapping[str, WindowResult]):
             Short texts, by heading.
         """
         span = stats.format_ranges([(self.times[0], self.times[-1])])
-        summary = {
+        summary = {f"Failed check: {k}": text for k, text in self.failed_checks.items()}
+        summary |= {
             "Concepts": f"{len(self.concepts)} ({self.settings['cv']})",
             "Channels": str(len(self.ch_names)),
             "Windows": f"{len(self.times)}, ending at {span}",
@@ -114,10 +129,11 @@ class DecodingResult(Mapping[str, WindowResult]):
             "Permutations": f"{len(self.permutations)} (seed {self.settings['seed']})",
         }
         for kind in self.curve_kinds:
-            mean = self[kind].mean
-            best = np.argmax(self.scoring.tail * mean)
+            mean, gain = self[kind].mean, self[kind].gain.mean(axis=0)
+            best = np.argmax(gain)
             summary[f"Best {kind}"] = (
-                f"{mean[best]:.4f} at {1000 * self.times[best]:g} ms"
+                f"{mean[best]:.4f} at {1000 * self.times[best]:g} ms "
+                f"(gain {gain[best]:.1f}%)"
             )
         if len(self.permutations):
             for test, text in self.significant_ranges()["text"].items():
@@ -144,9 +160,18 @@ class DecodingResult(Mapping[str, WindowResult]):
             A result that shares this one's arrays.
         """
         check_choice("correction", correction, stats.CORRECTIONS)
+        windows = {
+            kind: replace(
+                window,
+                correction=correction,
+                information=window.information
+                and replace(window.information, correction=correction),
+            )
+            for kind, window in self.items()
+        }
         return replace(
             self,
-            windows={k: replace(v, correction=correction) for k, v in self.items()},
+            windows=windows,
             contrasts={
                 k: replace(v, correction=correction) for k, v in self.contrasts.items()
             },
@@ -166,26 +191,35 @@ class DecodingResult(Mapping[str, WindowResult]):
         -------
         table : pandas.DataFrame
             One row a test. ``ranges`` has the first and last window of each run, in
-            seconds, and ``text`` the same as in "140-760 ms".
+            seconds, and ``text`` the same as in "140-760 ms". Where more permutations
+            could make a test significant, ``text`` says "undecided", and
+            ``permutations_needed`` how many.
         """
         self._require_permutations()
-        marks = significance_marks(self.windows, self.contrasts, alpha)
+        marks, needed = significance_marks(self.windows, self.contrasts, alpha)
         if GENERALIZING.name in self:
-            cells = self[GENERALIZING.name].pvalues_corrected < alpha
+            test, claim = self[GENERALIZING.name].test, "generalizes to another window"
+            cells = test.pvalues_corrected < alpha
             np.fill_diagonal(cells, False)
-            marks["generalizes to another window"] = cells.sum(axis=1) > 0
-        return stats.ranges_table(marks, self.times)
+            marks[claim], needed[claim] = (
+                cells.any(axis=1),
+                test.permutations_needed(alpha),
+            )
+        return stats.ranges_table(marks, needed, self.times)
 
     def _require_permutations(self) -> None:
         if not len(self.permutations):
             raise ValueError("Nothing was tested: decode with n_permutations above 0.")
 
-    def _plateaus(self, kind: str, threshold: float, no_gain: str) -> np.ndarray:
-        if WINDOW_KINDS[kind].generalizes:
+    def _curve(self, kind: str) -> WindowResult:
+        if kind in self and WINDOW_KINDS[kind].generalizes:
             raise ValueError(
                 "Only curves have plateaus, not the generalization matrix."
             )
-        losses = -self.scoring.tail * self[kind].scores
+        return self[kind]
+
+    def _plateaus(self, kind: str, threshold: float, no_gain: str) -> np.ndarray:
+        losses = -self.scoring.tail * self._curve(kind).scores
         return stats.find_plateau(
             losses, self.times, threshold=threshold, no_gain=no_gain
         )
@@ -193,7 +227,7 @@ class DecodingResult(Mapping[str, WindowResult]):
     def plateau_table(
         self, *, threshold: float = 0.05, no_gain: str = "nan"
     ) -> pd.DataFrame:
-        """Find each concept's plateau and trough.
+        """Find each concept's plateau and trough, as the paper did.
 
         Parameters
         ----------
@@ -219,36 +253,52 @@ class DecodingResult(Mapping[str, WindowResult]):
         *,
         alpha: float = 0.05,
         threshold: float = 0.05,
-        no_gain: str = "nan",
+        no_gain: str | None = None,
     ) -> Latency:
-        """Find the headline plateau: the mean of the concepts' plateaus.
+        """Find when the mean curve has made nearly all of its improvement.
+
+        That is when more data stop helping this decoder. It does not show that
+        information was still arriving; :func:`find_arrivals` tests that.
 
         Parameters
         ----------
         kind : str
             The curve.
         alpha : float
-            The plateau is NaN unless some window beats chance at this level, after
-            correction.
-        threshold, no_gain : float, str
+            The plateau is never before the first window that beats chance at this
+            level, after correction. Without such a window there is none.
+        threshold : float
             See :func:`find_plateau`.
+        no_gain : "nan" | "first" | None
+            If given, the result is the paper's measure: the mean of the concepts' own
+            plateaus, which drifts with ``tmax``. See :func:`find_plateau`. With
+            ``paper=True`` in the settings, None is ``"first"``.
 
         Returns
         -------
         plateau : Latency
-            With a bootstrap interval, or the reason why there is none.
+            With a bootstrap interval, or the reason why there is none, such as a curve
+            that is still improving at ``tmax``.
         """
-        plateaus = self._plateaus(kind, threshold, no_gain)
-        n_missing = int(np.isnan(plateaus).sum())
+        window = self._curve(kind)
+        no_gain = no_gain or ("first" if self.settings["paper"] else None)
+        significant = window.test.pvalues_corrected < alpha
         if not len(self.permutations):
             reason = "not tested against chance, as n_permutations=0"
-        elif not (self[kind].pvalues_corrected < alpha).any():
+        elif needed := window.test.permutations_needed(alpha):
+            reason = f"the test is undecided, and needs at least {needed} permutations"
+        elif not significant.any():
             reason = f"{kind} decoding never beats chance after correction"
-        elif n_missing == len(plateaus):
+        elif no_gain is None:
+            onset = int(significant.argmax())
+            return stats.mean_plateau(window.gain, self.times, onset, threshold)
+        elif np.isnan(plateaus := self._plateaus(kind, threshold, no_gain)).all():
             reason = "no concept improves on the first window"
         else:
-            return Latency(*stats.bootstrap_mean(plateaus), n_missing)
-        return Latency(np.nan, np.nan, np.nan, n_missing, reason)
+            return Latency(
+                *stats.bootstrap_mean(plateaus), int(np.isnan(plateaus).sum())
+            )
+        return Latency(np.nan, np.nan, np.nan, reason=reason)
 
     def trough(self, **kwargs: Any) -> Latency:
         """Apply :meth:`plateau` to the sliding curve.
@@ -261,7 +311,7 @@ class DecodingResult(Mapping[str, WindowResult]):
         Returns
         -------
         trough : Latency
-            The mean of the concepts' troughs.
+            When the sliding curve is nearly at its best.
         """
         return self.plateau(SLIDING.name, **kwargs)
 
@@ -281,7 +331,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             In seconds, or NaN.
         """
         self._require_permutations()
-        significant = self[GENERALIZING.name].pvalues_corrected < alpha
+        significant = self[GENERALIZING.name].test.pvalues_corrected < alpha
         return float(
             stats.generalization_onset(significant, self.times, min_run=min_run)
         )
@@ -292,14 +342,16 @@ class DecodingResult(Mapping[str, WindowResult]):
         Parameters
         ----------
         average : bool
-            Whether to average over concepts, and add the standard error ``sem``.
+            Whether to average over concepts, and add the standard errors ``sem`` and
+            ``gain_sem``.
 
         Returns
         -------
         table : pandas.DataFrame
             ``window``, ``concept``, ``time``, ``test_time`` (if generalizing),
-            ``distance`` (or ``score``) and ``baseline``; ``p`` and ``p_corrected``
-            test that window's mean over concepts against chance.
+            ``distance`` (or ``score``), ``baseline`` and ``gain``. ``p`` and
+            ``p_corrected`` are the window's ``pvalues``, and ``z``, ``p_information``
+            and ``p_information_corrected`` its information test.
         """
         name = "distance" if self.scoring.is_distance else "score"
         tables = []
@@ -318,8 +370,17 @@ class DecodingResult(Mapping[str, WindowResult]):
             columns["baseline"] = (
                 self.baseline.mean() if average else self.baseline[concept]
             )
+            columns["gain"] = (
+                window.gain.mean(axis=0) if average else window.gain
+            ).ravel()
+            if average:
+                columns["gain_sem"] = window.gain_sem.ravel()
             columns["p"] = window.pvalues[*time]
             columns["p_corrected"] = window.pvalues_corrected[*time]
+            if test := window.information:
+                columns["z"] = test.z[*time]
+                columns["p_information"] = test.pvalues[*time]
+                columns["p_information_corrected"] = test.pvalues_corrected[*time]
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
 
@@ -327,6 +388,7 @@ class DecodingResult(Mapping[str, WindowResult]):
     def plot(
         self,
         *,
+        gain: bool = True,
         alpha: float = 0.05,
         legend: bool = True,
         axes: Axes | None = None,
@@ -338,6 +400,8 @@ class DecodingResult(Mapping[str, WindowResult]):
 
         Parameters
         ----------
+        gain : bool
+            Whether to show the gain over the baseline, or else the scores themselves.
         %(level)s
         legend : bool
             Whether to add a legend.
@@ -349,23 +413,33 @@ class DecodingResult(Mapping[str, WindowResult]):
         %(fig)s
         """
         if not self.curve_kinds:
-            return self.plot_generalization(alpha=alpha, axes=axes, show=show)
+            return self.plot_generalization(
+                gain=gain, alpha=alpha, axes=axes, show=show
+            )
+        curves = {kind: self._shown(kind, gain) for kind in self.curve_kinds}
         return viz.plot_curves(
             self.times,
-            {kind: (self[kind].mean, self[kind].sem) for kind in self.curve_kinds},
-            self.baseline.mean(),
-            significance_marks(self.windows, self.contrasts, alpha),
-            ylabel=self.scoring.label,
+            curves,
+            0 if gain else self.baseline.mean(),
+            significance_marks(self.windows, self.contrasts, alpha)[0],
+            ylabel=viz.GAIN_LABEL if gain else self.scoring.label,
             title=self.settings["name"],
             legend=legend,
             axes=axes,
             show=show,
         )
 
+    def _shown(self, kind: str, gain: bool) -> tuple[np.ndarray, np.ndarray]:
+        window = self[kind]
+        if gain:
+            return window.gain.mean(axis=0), window.gain_sem
+        return window.mean, window.sem
+
     @fill_doc()
     def plot_generalization(
         self,
         *,
+        gain: bool = True,
         alpha: float = 0.05,
         axes: Sequence[Axes] | None = None,
         show: bool = True,
@@ -374,6 +448,8 @@ class DecodingResult(Mapping[str, WindowResult]):
 
         Parameters
         ----------
+        gain : bool
+            As in :meth:`plot`.
         %(level)s
         axes : list of matplotlib.axes.Axes | None
             Two axes, or one if there were no permutations.
@@ -387,11 +463,11 @@ class DecodingResult(Mapping[str, WindowResult]):
         return viz.plot_generalization(
             self.times,
             self.settings["bin_width"],
-            window.mean,
-            self.baseline.mean(),
-            window.pvalues_corrected < alpha if len(self.permutations) else None,
-            lower_is_better=self.scoring.tail < 0,
-            label=self.scoring.label,
+            self._shown(GENERALIZING.name, gain)[0],
+            0 if gain else self.baseline.mean(),
+            window.test.pvalues_corrected < alpha if len(self.permutations) else None,
+            lower_is_better=not gain and self.scoring.tail < 0,
+            label=viz.GAIN_LABEL if gain else self.scoring.label,
             title=self.settings["name"],
             axes=axes,
             show=show,
@@ -407,16 +483,10 @@ class DecodingResult(Mapping[str, WindowResult]):
             The file, by convention ending in ``.h5``.
         %(overwrite)s
         """
-        content = _as_dict(self)
-        for group in ("windows", "contrasts"):
-            content[group] = {key: _as_dict(v) for key, v in content[group].items()}
+        content = to_content(self)
         content["folds"] = np.concatenate(self.folds)
         content["fold_sizes"] = np.array([len(fold) for fold in self.folds])
         write_hdf5(fname, "decoding", FORMAT_VERSION, content, overwrite=overwrite)
-
-
-def _as_dict(instance: DecodingResult | WindowResult | Contrast) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def read_decoding(fname: PathLike) -> DecodingResult:
@@ -432,9 +502,4 @@ def read_decoding(fname: PathLike) -> DecodingResult:
     result : DecodingResult
         The result.
     """
-    content = read_hdf5(fname, "decoding", FORMAT_VERSION)
-    for group, cls in (("windows", WindowResult), ("contrasts", Contrast)):
-        content[group] = {key: cls(**v) for key, v in content[group].items()}
-    ends = np.cumsum(content.pop("fold_sizes"))
-    content["folds"] = np.split(content["folds"], ends[:-1])
-    return DecodingResult(**content)
+    return DecodingResult(**from_content(read_hdf5(fname, "decoding", FORMAT_VERSION)))

@@ -1,0 +1,110 @@
+"""The tests that need no refits: information in each window, and two checks."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ..features.targets import ConceptTargets
+from ..inputs import CUMULATIVE, WINDOW_KINDS, curve_kinds
+from ..inputs.confounds import remove_confounds
+from .design import Design
+from .information import Roles, information_z, order_weights, window_weights
+from .permutations import restrict
+from .results import BEFORE_STIMULUS, TRIAL_ORDER, InformationTest
+from .settings import Settings
+
+_FEWEST_ROWS = 4  # that the statistic is defined for
+
+
+def find_information(
+    design: Design,
+    targets: Sequence[ConceptTargets],
+    width: int,
+    orders: np.ndarray,
+    settings: Settings,
+    n_jobs: int | None,
+) -> list[dict[str, InformationTest]]:
+    """Return, for each feature space, the test of each kind and of each check."""
+    # A matrix has many cells, so it gets this test only for want of the refit test.
+    kinds = curve_kinds(settings.windows) if design.refits else settings.windows
+    if len(orders) == 1:
+        return [{} for _ in targets]
+    roles = _find_roles(design)
+    fitted_on = np.isin(np.arange(len(design.concepts)), roles.trained)
+    vectors = [each.fit(fitted_on, axes=False) for each in targets]
+    rotation = None
+    if design.confounds is not None:
+        rotation, kept, roles = _without_confounds(design, roles, settings)
+        vectors, orders = [rotation @ each for each in vectors], restrict(orders, kept)
+    weigh = partial(window_weights, roles=roles, rotation=rotation)
+
+    n_windows = design.train_data.shape[1] - width + 1
+    tasks, shapes = [], {}
+    for name in kinds:
+        kind = WINDOW_KINDS[name]
+        tasks += weigh(design.train_data, design.test_data, kind=kind, width=width)
+        shapes[name] = (n_windows,) * (1 + kind.generalizes)
+    if design.before is not None:
+        tasks += weigh(*design.before, kind=CUMULATIVE, width=design.before[0].shape[1])
+        shapes[BEFORE_STIMULUS] = (1,)
+    if design.sequence is not None:
+        n_concepts = len(design.concepts)
+        drift = partial(order_weights, design.sequence, roles, rotation, n_concepts)
+        tasks.append((drift, 1))
+        shapes[TRIAL_ORDER] = (1,)
+
+    tests = []
+    ends = np.cumsum([np.prod(shape) for shape in shapes.values()])
+    for z in information_z(tasks, vectors, roles, orders, n_jobs) if tasks else []:
+        parts = dict(zip(shapes, np.split(z, ends[:-1], axis=1), strict=True))
+        parts = {name: part.reshape(-1, *shapes[name]) for name, part in parts.items()}
+        tests.append(
+            {
+                name: InformationTest(part[0], part[1:], settings.correction)
+                for name, part in parts.items()
+            }
+        )
+    return tests or [{} for _ in targets]
+
+
+def _find_roles(design: Design) -> Roles:
+    """Keep of the folds only what changes the question that is asked."""
+    trains, tests = zip(*design.folds.splits, strict=True)
+    groups = None
+    if design.folds.by_category and design.categories is not None:
+        names = design.categories
+        groups = [np.flatnonzero(names == name) for name in np.unique(names)]
+    return Roles(
+        np.unique(np.concatenate(tests)), np.unique(np.concatenate(trains)), groups
+    )
+
+
+def _without_confounds(
+    design: Design, roles: Roles, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, Roles]:
+    """Return the map to confound-free rows, the concept of each, and their roles."""
+    confounds, everyone = np.asarray(design.confounds), np.arange(len(design.concepts))
+    if settings.within_categories:
+        # Else what the confounds explain of the categories would pass for detail.
+        names = np.asarray(design.categories)
+        confounds = np.column_stack([confounds, names[:, None] == np.unique(names)])
+    # Concepts mix only with others of their role, so that nothing leaks into a test.
+    role = np.isin(everyone, roles.tested) + 2 * np.isin(everyone, roles.trained)
+    rotation, is_kept = np.zeros((len(role), len(role))), np.zeros(len(role), bool)
+    for rows in (np.flatnonzero(role == each) for each in np.unique(role)):
+        part, kept = remove_confounds(confounds[rows])
+        rotation[np.ix_(rows[kept], rows)], is_kept[rows[kept]] = part, True
+    kept = np.flatnonzero(is_kept)
+
+    def among_kept(rows: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(kept, rows))
+
+    groups = roles.groups and [among_kept(group) for group in roles.groups]
+    roles = Roles(among_kept(roles.tested), among_kept(roles.trained), groups)
+    if min(len(roles.tested), len(roles.trained)) < _FEWEST_ROWS:
+        raise ValueError(
+            "Too many confounds for so few tested concepts. Use fewer confounds, or "
+            "a larger test_set."
+        )
+    return rotation[kept], kept, roles
