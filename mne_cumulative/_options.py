@@ -100,7 +100,7 @@ def add_arguments(
         text = re.split(r"\.(?:\s|$)", each.metadata["text"])[0].replace("``", "")
         text = text[0].lower() + text[1:]
         if each.default is not None and each.default is not False:
-            text += f" (default: {' '.join(map(str, np.atleast_1d(each.default)))})"
+            text += f" (default: {' '.join(map(str, np.array(each.default).flat))})"
         flag = {"help": text, "default": each.default, **each.metadata["flag"]}
         name = flag.pop("name", each.name.replace("_", "-"))
         parser.add_argument(f"--{name}", dest=each.name, **flag)

@@ -140,5 +140,5 @@ def warn_about_alphas(settings: Settings, results: Iterable[DecodingResult]) -> 
     """Warn, once for all the results, if the user's grid of alphas is too narrow."""
     if settings.ridge is not None:
         windows = [window for result in results for window in result.values()]
-        chosen = np.concatenate([np.ravel(window.alphas) for window in windows])
+        chosen = np.concatenate([np.array(window.alphas).ravel() for window in windows])
         settings.ridge.check_chosen(chosen[~np.isnan(chosen)])

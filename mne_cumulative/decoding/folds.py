@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from sklearn.model_selection import KFold
@@ -22,6 +22,7 @@ _MAX_LEAVE_TWO_OUT = 80
 _MAX_INDICES = 5e7  # folds times concepts
 
 
+@runtime_checkable
 class Splitter(Protocol):
     """What is needed of a scikit-learn splitter."""
 
@@ -66,13 +67,15 @@ def make_folds(
     if isinstance(cv, str):
         splits = _collect(_named_splits(cv, n, categories), concepts)
         return Folds(splits, cv, by_category=cv == "leave-one-category-out")
-    if hasattr(cv, "split"):
+    if isinstance(cv, Splitter):
         splits = _collect(_ask_splitter(copy.deepcopy(cv), n, categories), concepts)
         by_category = categories is not None and not any(
             np.isin(categories[test], categories[train]).any() for train, test in splits
         )
         name = re.sub(r" at 0x\w+", "", " ".join(repr(cv).split()))
-        return Folds(splits, name, type(cv) is KFold and cv.shuffle, by_category)
+        return Folds(
+            splits, name, type(cv) is KFold and vars(cv)["shuffle"], by_category
+        )
     if not isinstance(cv, Iterable):
         raise TypeError(f"cv must be a number, a name or a splitter, got {cv!r}.")
     splits = _collect(cv, concepts)

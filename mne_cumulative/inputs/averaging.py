@@ -78,7 +78,7 @@ def average_trials(
     excluded = np.empty(0, int)
     lost: tuple[str, ...] = ()
     if reject:
-        large = _find_large(*moments, trials.ch_types, reject)
+        large = _find_large(moments, trials.ch_types, reject)
         excluded = np.flatnonzero(rows >= 0)[large]
     if len(excluded):
         rows = np.where(np.isin(np.arange(len(rows)), excluded), -1, rows)
@@ -117,10 +117,9 @@ def _average(
     return sums, counts, np.swapaxes(moments, 0, 1)
 
 
-def _find_large(
-    means: np.ndarray, variances: np.ndarray, types: np.ndarray, limit: float
-) -> np.ndarray:
+def _find_large(moments: np.ndarray, types: np.ndarray, limit: float) -> np.ndarray:
     """Mark trials whose RMS in some channel type is over ``limit`` times the median."""
+    means, variances = moments
     large = np.zeros(len(means), dtype=bool)
     if len(means) < _FEWEST_TO_JUDGE or not np.isfinite(variances).all():
         return large

@@ -5,11 +5,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Labels = Sequence[Hashable] | np.ndarray | pd.Series | pd.Index
+Labels: TypeAlias = Sequence[Hashable] | np.ndarray | pd.Series | pd.Index
 
 
 def label_key(label: object) -> str:

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import mne
 import numpy as np
@@ -14,7 +15,7 @@ from .labels import Labels, list_labels
 
 _CHUNK_BYTES = 32e6
 
-Estimate = (
+Estimate: TypeAlias = (
     mne.SourceEstimate
     | mne.VectorSourceEstimate
     | mne.VolSourceEstimate
@@ -22,10 +23,12 @@ Estimate = (
     | mne.MixedSourceEstimate
     | mne.MixedVectorSourceEstimate
 )
-Recording = mne.BaseEpochs | Iterable[mne.Evoked] | Iterable[Estimate]
-Region = mne.Label | mne.BiHemiLabel
-Picks = str | slice | Region | Sequence[str | int | Region] | np.ndarray | None
-Concepts = str | Labels | None
+Recording: TypeAlias = mne.BaseEpochs | Iterable[mne.Evoked] | Iterable[Estimate]
+Region: TypeAlias = mne.Label | mne.BiHemiLabel
+Picks: TypeAlias = (
+    str | slice | Region | Sequence[str | int | Region] | np.ndarray | None
+)
+Concepts: TypeAlias = str | Labels | None
 
 
 class BinnedEpochs(mne.EpochsArray):
@@ -74,7 +77,9 @@ def read_trials(inst: Recording, concepts: Concepts, picks: Picks) -> Trials:
     """Open Epochs, or an iterable of Evoked or of source estimates."""
     if isinstance(inst, mne.BaseEpochs):
         return _from_epochs(inst, concepts, picks)
-    items = iter(inst if isinstance(inst, Iterable) else ())
+    items: Iterator[mne.Evoked | Estimate] = iter(
+        inst if isinstance(inst, Iterable) else ()
+    )
     first = next(items, None)
     if isinstance(first, mne.Evoked):
         return _from_evokeds([first, *items], concepts, picks)

@@ -32,6 +32,8 @@ def from_content(content: dict[str, Any]) -> dict[str, Any]:
     ends = np.cumsum(content.pop("fold_sizes"))
     content["folds"] = np.split(content["folds"], ends[:-1])
     # The settings that version 1 had no choice of.
-    earlier = dict(reject=None, refit=True, denoise=False, paper=False, confounds=[])
+    earlier: dict[str, object] = dict(
+        reject=None, refit=True, denoise=False, paper=False, confounds=[]
+    )
     content["settings"] = earlier | content["settings"]
     return content

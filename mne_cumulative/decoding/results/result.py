@@ -202,7 +202,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             cells = test.pvalues_corrected < alpha
             np.fill_diagonal(cells, False)
             marks[claim], needed[claim] = (
-                cells.any(axis=1),
+                cells.sum(axis=1) > 0,
                 test.permutations_needed(alpha),
             )
         return stats.ranges_table(marks, needed, self.times)
