@@ -160,7 +160,7 @@ def _check_count(concepts: str | Labels, n_items: int, noun: str) -> list[Hashab
     if len(concepts) != n_items:
         raise ValueError(f"concepts has {len(concepts)} labels for {n_items} {noun}.")
     if getattr(concepts, "ndim", 1) != 1:
-        raise ValueError(f"concepts must be 1-D, got shape {concepts.shape}.")
+        raise ValueError(f"concepts must be 1-D, got shape {np.array(concepts).shape}.")
     return list(concepts)
 
 
