@@ -83,7 +83,7 @@ def average_trials(
     if len(excluded):
         rows = np.where(np.isin(np.arange(len(rows)), excluded), -1, rows)
         kept, rows[rows >= 0] = np.unique(rows[rows >= 0], return_inverse=True)
-        lost = tuple(map(label_key, np.delete(concepts, kept)))
+        lost = tuple(map(label_key, np.setdiff1d(concepts, concepts[kept])))
         mne.utils.logger.warning(
             f"Leaving out {len(excluded)} of {len(rows)} trials, over {reject:g} times "
             f"the median RMS: number {list_labels(excluded)}, counting from 0. "

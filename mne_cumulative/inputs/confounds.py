@@ -22,7 +22,7 @@ class Table(Protocol):
 Confounds = str | Sequence[str] | Table | None
 
 
-def read_confounds(
+def confound_table(
     given: str | Sequence[str] | Table,
     metadata: pd.DataFrame | None,
     concepts: np.ndarray,

@@ -73,13 +73,13 @@ class ConceptData:
         concepts, rows = unique_labels(resolve_labels(self.concepts.tolist(), known))
         weights = (rows == np.arange(len(concepts))[:, None]) * self.counts
         counts = weights.sum(axis=1)
-        data = np.tensordot(weights / counts[:, None], self.data, 1)
-        merged = self.take(weights.argmax(axis=1))
+        weights = weights / counts[:, None]
         return replace(
-            merged,
-            data=data,
+            self.take(weights.argmax(axis=1)),
+            data=np.tensordot(weights, self.data, 1),
             concepts=concepts,
             counts=counts,
+            confounds=None if self.confounds is None else weights @ self.confounds,
             noise=None,
             before=None,
             sequence=None,

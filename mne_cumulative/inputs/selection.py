@@ -11,7 +11,7 @@ import pandas as pd
 from .._options import describe, option
 from .averaging import average_trials, label_trials
 from .bins import Bins, make_bins
-from .confounds import Confounds, check_confounds, read_confounds
+from .confounds import Confounds, check_confounds, confound_table
 from .data import ConceptData
 from .labels import Labels, is_missing, label_key, list_labels, look_up_categories
 from .trials import Picks, Recording, Trials, metadata_column, read_trials
@@ -174,7 +174,7 @@ class Selection:
                 _clear_residues(part, trials.ch_types)
         confounds = pd.DataFrame()
         if self.confounds is not None:
-            confounds = read_confounds(self.confounds, trials.metadata, concepts, rows)
+            confounds = confound_table(self.confounds, trials.metadata, concepts, rows)
             check_confounds(confounds.to_numpy(float))
         return ConceptData(
             data,
