@@ -17,7 +17,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg
 
-from .._resources import advance, map_threads
+from .._resources import map_threads
 from .._scaling import centre
 from ..inputs import WindowKind
 
@@ -144,7 +144,6 @@ class _GrowingRidge:
         roles, n, m = self.roles, self.n, len(self.roles.tested)
         weights = np.empty((len(PENALTIES), m, n), _precision(n))
         for out, fit in zip(weights, self._fits(), strict=True):
-            advance()
             if self.same_rows and roles.groups is None:
                 # Off the diagonal this comes to the usual formula, up to a constant
                 # in each row that `_u_centre` makes irrelevant.
