@@ -1,10 +1,10 @@
 """
-Quick start: for how long does information build up?
-====================================================
+Quick start: when does the brain carry a stimulus's features?
+=============================================================
 
 We predict the feature vector of a concept that the decoder has never seen, from the
 latest 20 ms of the brain's response (a *sliding* window) and from all of it so far (a
-*cumulative* window). The cumulative curve levels off when nothing new arrives.
+*cumulative* window).
 """
 
 # %%
@@ -19,10 +19,10 @@ epochs, features = study.epochs(), study.features["semantic"]
 print(epochs.metadata.head())
 
 # %%
-# Each concept is left out in turn. Lower is better, and the dashed baseline is the
-# distance for always predicting the mean vector. The marks above the curves show where
-# each permutation test is significant, corrected for the number of windows. The default
-# correction limits the false discovery rate, so a stray mark can precede any signal.
+# Each concept is left out in turn. The curves show by how many percent the predictions
+# beat always predicting the mean vector. The marks above them show where each test is
+# significant, corrected for the number of windows. The default correction limits the
+# false discovery rate, so a stray mark can precede any signal.
 
 result = mc.decode(
     epochs, features, concepts="concept", picks="grad", rng=0, verbose=False
@@ -31,9 +31,10 @@ fig = result.plot(show=False)
 title = fig.axes[0].set_title("Decoding semantic features from simulated MEG")
 
 # %%
-# The plateau is when a concept's cumulative curve has made 95% of its largest gain,
-# averaged over concepts. Compare it with the planted time at which the information is
-# complete, in seconds; a participant may be up to 12% faster or slower.
+# The plateau is when the cumulative curve has made 95% of its improvement. It comes
+# after the planted time at which the information is complete, in seconds, because later
+# bins still average noise away. :func:`~mne_cumulative.find_arrivals` times the
+# information itself.
 
 for heading, text in result.summary().items():
     print(f"{heading}: {text}")

@@ -30,7 +30,7 @@ print("Nearest to the prediction:", *regressor.predict_concepts(X[:1], y, k=5)[0
 
 # %%
 # :func:`~mne_cumulative.decode` repeats that for all concepts and windows. Each concept
-# has its own curve, and so its own plateau.
+# has its own curve, and so its own plateau. The paper reports their mean.
 
 result = mc.decode(epochs, features, picks="grad", n_permutations=0, verbose=False)
 plateaus = 1000 * result.plateau_table()["plateau"]

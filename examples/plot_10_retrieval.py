@@ -24,7 +24,7 @@ result = mc.decode(
     rng=0,
     verbose=False,
 )
-fig = result.plot()
+fig = result.plot(gain=False)
 
 print(f"Chance: {5 / len(test_set):.0%}")
 for kind in result:
