@@ -1,6 +1,7 @@
 """Searchlight RSA against mne-rsa, and a whole group analysis, on simulated data.
 
 python benchmarks/searchlight.py                 # one participant, against mne-rsa
+python benchmarks/searchlight.py --job clusters  # the cluster test, against MNE
 python benchmarks/searchlight.py --job group     # 19 participants, with cluster tests
 python benchmarks/searchlight.py --job all --tiny
 """
@@ -10,6 +11,7 @@ import argparse
 import mne
 import numpy as np
 from _timing import isolated, row, timed
+from scipy import sparse, stats
 from scipy.spatial.distance import squareform
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +22,7 @@ from mne_cumulative.rsa import (
     searchlight_rsa,
 )
 from mne_cumulative.simulation import simulate_study
+from mne_cumulative.stats.clusters import sign_flip_test, sign_flips
 
 RADIUS = 0.02
 mne.set_log_level("WARNING")
@@ -108,6 +111,40 @@ def participant(args):
     row("  once a process: patches, kernel, one window", setup)
 
 
+def clusters(args):
+    """Time both programs on one core, on smooth noise maps of 19 participants."""
+    graph = sparse.csr_array(mne.spatial_src_adjacency(make_study(args, 1).src))
+    n_maps, n_peer_maps = (2, 1) if args.tiny else (100, 3)
+    values = np.random.default_rng(0).standard_normal((19 * n_maps, graph.shape[0]))
+    values = (values @ (graph @ graph @ graph)).reshape(19, n_maps, -1)
+    flips = sign_flips(19, args.permutations, 0, rng=0)
+
+    def ours(maps):
+        return sign_flip_test(maps, flips, graph, threshold_p=0.01, tail=0, n_jobs=1)
+
+    def peer(index):
+        return mne.stats.permutation_cluster_1samp_test(
+            values[:, index].copy(),
+            stats.t.isf(0.005, 18),
+            args.permutations,
+            adjacency=sparse.coo_array(sparse.triu(graph, k=1)),  # its fastest input
+            buffer_size=None,
+            seed=0,
+        )
+
+    with threadpool_limits(1):
+        ours(values[:, :1])  # Loads the kernel.
+        seconds, _ = timed(lambda: ours(values))
+        each = min(timed(lambda i=i: peer(i))[0] for i in range(n_peer_maps))
+    row(
+        f"Cluster tests 19 x {graph.shape[0]} x {n_maps} x {len(flips)}",
+        seconds,
+        each * n_maps,
+        note=f"1 core; {1000 * seconds / n_maps:.0f} ms a map; MNE scaled from the "
+        f"fastest of {n_peer_maps} maps",
+    )
+
+
 def run_group(args):
     study = make_study(args, 6 if args.tiny else 19)
     seconds = dict.fromkeys(["source estimates", "searchlights"], 0.0)
@@ -159,7 +196,11 @@ def group(args):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
-    add("--job", choices=["participant", "group", "all"], default="participant")
+    add(
+        "--job",
+        choices=["participant", "clusters", "group", "all"],
+        default="participant",
+    )
     add("--n-jobs", type=int, default=1, help="cores, for both programs")
     add("--sample", type=int, default=100, help="patches that mne-rsa is timed on")
     add("--permutations", type=int, default=5000)
@@ -167,6 +208,6 @@ if __name__ == "__main__":
     add("--models", nargs="+", help="models to test (default: all five)")
     add("--tiny", action="store_true", help="only check that the script runs")
     args = parser.parse_args()
-    for job in (participant, group):
+    for job in (participant, clusters, group):
         if args.job in (job.__name__, "all"):
             job(args)

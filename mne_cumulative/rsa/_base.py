@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import TypeVar
 
+import mne
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,7 +13,7 @@ from .._files import PathLike, write_hdf5
 from ..inputs import WINDOW_KINDS, WindowKind, check_windows, same_times, window_index
 
 FILE_KIND = "RSA"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 fill_rsa_doc = fill_doc(
     features="""features : FeatureSpace | ndarray | dict
@@ -128,3 +129,16 @@ def check_group(results: object, kind: type[Result]) -> list[Result]:
                 f"{result!r} and {first!r}."
             )
     return list(results)
+
+
+def check_alpha(alpha: float, flips: np.ndarray) -> None:
+    """Refuse a level that is no p-value, and warn of one that is out of reach."""
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must be a p-value, such as 0.05; got {alpha}.")
+    n_flips, n_participants = flips.shape
+    if 1 / n_flips >= alpha:
+        mne.utils.warn(
+            f"No cluster can be significant, nor any window: {n_participants} "
+            f"participants and {n_flips} permutations give no p-value below "
+            f"{1 / n_flips:.3g}."
+        )

@@ -149,7 +149,7 @@ class ClusterResult(_Maps):
         Each window's end, in seconds.
     tested : ndarray of bool, shape (n_times,)
         Which windows were tested.
-    n_participants, threshold_p, alpha, n_permutations, tail, joint
+    n_participants, threshold_p, alpha, n_permutations, tail, joint, correct_windows
         The settings.
     """
 
@@ -163,6 +163,7 @@ class ClusterResult(_Maps):
     n_permutations: int
     tail: int
     joint: bool
+    correct_windows: bool = False  # as in files of format version 1
 
     def __getitem__(self, kind: str) -> Estimate:
         return self._estimate(np.nan_to_num(self._shown(self._check_kind(kind))))

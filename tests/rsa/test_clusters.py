@@ -31,7 +31,7 @@ def group(src, back, noise, features):
 @pytest.mark.parametrize("tail", [0, 1])
 def test_equals_mne(src, back, group, joint, tail):
     result = rsa_cluster_test(
-        group, windows="cumulative", joint=joint, tail=tail, n_permutations=64, rng=0
+        group, windows="cumulative", joint=joint, tail=tail, correct_windows=False
     )
     rows = np.concatenate([back[0], back[1] + len(src[0]["vertno"])])
     adjacency = mne.spatial_src_adjacency(src).tocsr()[rows][:, rows]
@@ -42,15 +42,15 @@ def test_equals_mne(src, back, group, joint, tail):
         threshold=stats.t.isf(0.01 if tail else 0.005, 6),
         adjacency=adjacency,
         tail=tail,
-        n_permutations=64,
-        seed=int(np.random.default_rng(0).integers(2**32)),
+        n_permutations=5000,
     )
     table = result.clusters
     assert_allclose(result.t_values["cumulative"][:, span], t.T)
     want = np.zeros(t.shape)
     for cluster, p in zip(clusters, pvalues, strict=True):
         (index,) = set(result.cluster_ids["cumulative"][:, span].T[cluster])
-        assert table.p[index] == p
+        # With one tail, MNE counts the unflipped data twice.
+        assert table.p[index] == pytest.approx(p, abs=1e-12 + tail / 128)
         assert table.mass[index] == pytest.approx(t[cluster].sum())
         assert table.n_vertices[index] == len(set(cluster[1]))
         want[cluster] = data[:, span].mean(axis=0)[cluster] * (p < 0.05)
@@ -74,7 +74,7 @@ def test_nan_and_excluded_vertices_are_left_out(back, group):
 
 
 def test_times_models_signs_and_jobs(group):
-    options = dict(n_permutations=40, rng=3)
+    options = dict(n_permutations=40, rng=3, correct_windows=False)
     whole = rsa_cluster_test(group, n_jobs=1, **options).clusters
     both = rsa_cluster_test(
         [dict(a=member, b=member) for member in group], times=0.06, n_jobs=2, **options
@@ -110,9 +110,27 @@ def test_noise_keeps_the_level(src, back, noise, features):
         searchlight_rsa(noise(back, 100, seed)[1], features, src, **options)
         for seed in range(7)
     ]
-    table = rsa_cluster_test(results, threshold_p=0.05, n_jobs=1).clusters
+    table = rsa_cluster_test(results, threshold_p=0.05, correct_windows=False).clusters
     assert table.tmax.nunique() > 50
     assert table[table.significant].tmax.nunique() <= stats.binom.ppf(0.99, 100, 0.05)
+
+
+def test_noise_studies_rarely_have_a_cluster_in_any_window(group):
+    rng = np.random.default_rng(0)
+    times, found = 0.02 * np.arange(1, 11), []
+    for _ in range(60):
+        scores = rng.standard_normal((8, 2, len(group[0].layout.rows), 10))
+        members = [
+            replace(group[0], times=times, scores=dict(sliding=a, cumulative=b))
+            for a, b in scores
+        ]
+        tests = (
+            rsa_cluster_test(members),
+            rsa_cluster_test(members, correct_windows=False),
+        )
+        found.append([(test.pvalues < 0.05).any() for test in tests])
+    corrected, alone = np.sum(found, axis=0)
+    assert corrected <= stats.binom.ppf(0.99, 60, 0.05) < 20 < alone
 
 
 def test_peak_lies_in_the_planted_patch():
