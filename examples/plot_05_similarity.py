@@ -20,13 +20,12 @@ import pandas as pd
 
 import mne_cumulative as mc
 
-study = mc.simulate_study(6, tmax=0.8, rng=3)
-rdms = mc.average_rdms(
-    [
-        mc.sensor_rdms(study.epochs(name), categories="category", picks="grad")
-        for name in study.participants
-    ]
-)
+study = mc.simulate_study(8, tmax=0.8, rng=3)
+everyone = [
+    mc.sensor_rdms(study.epochs(name), categories="category", picks="grad")
+    for name in study.participants
+]
+rdms = mc.average_rdms(everyone)
 fig = rdms.plot(times=[0.04, 0.2, 0.42, 0.8])
 
 # %%
@@ -59,3 +58,12 @@ fig = rdms.plot_rsa(study.features)
 scores = rdms.rsa(study.features)
 best = {m: {kind: rho.max() for kind, rho in s.items()} for m, s in scores.items()}
 print("Highest Spearman correlation:", pd.DataFrame(best).round(2), sep="\n")
+
+# %%
+# Would it hold for new participants and concepts?
+# ------------------------------------------------
+# The group test marks the windows in which it would. The grey band is the noise
+# ceiling: the score of a model that explained everything the participants share.
+
+test = mc.sensor_rsa_test(everyone, study.features["semantic"], rng=0)
+fig = test.plot()

@@ -4,7 +4,8 @@ Where in the cortex does information build up? (Figure 8)
 
 A searchlight runs RSA in a 2 cm patch around every source, and a cluster test finds
 where the participants agree. The data are simulated. To be quick, the cortex is
-coarser than the paper's, and we test three windows in 8 participants.
+coarser than the paper's, and we test three windows in 8 participants. As in the paper,
+each window is tested alone; the default also corrects over windows.
 """
 
 # %%
@@ -30,7 +31,12 @@ for name in study.participants:
         )
     )
 clusters = mc.rsa_cluster_test(
-    maps, times=[0.04, 0.2, 0.42], exclude=study.medial_wall, rng=0, verbose=False
+    maps,
+    times=[0.04, 0.2, 0.42],
+    correct_windows=False,
+    exclude=study.medial_wall,
+    rng=0,
+    verbose=False,
 )
 
 # %%

@@ -23,12 +23,14 @@ from .rsa import (
     ClusterResult,
     SearchlightResult,
     SensorRDMs,
+    SensorRSATest,
     average_rdms,
     concept_source_estimates,
     read_rsa,
     rsa_cluster_test,
     searchlight_rsa,
     sensor_rdms,
+    sensor_rsa_test,
 )
 from .simulation import SimulatedStudy, simulate_study
 from .stats import (
@@ -59,6 +61,7 @@ __all__ = [
     "PlateauModel",
     "SearchlightResult",
     "SensorRDMs",
+    "SensorRSATest",
     "SimulatedStudy",
     "SourceRSA",
     "WindowResult",
@@ -88,6 +91,7 @@ __all__ = [
     "run_study",
     "searchlight_rsa",
     "sensor_rdms",
+    "sensor_rsa_test",
     "simulate_study",
     "word_features",
 ]

@@ -21,8 +21,12 @@ fill_rsa_doc = fill_doc(
     shares the work on the brain data.""",
     labels_rdm_model="""labels_rdm_model : array-like, shape (n_model_concepts,) | None
     The concept of each row of the models that are given as RDMs.""",
-    rsa_metric="""rsa_metric : "spearman" | "pearson"
-    The correlation. For others, give ``condensed`` to ``mne_rsa.rsa``.""",
+    rsa_metric="""rsa_metric : "spearman" | "pearson" | "partial-spearman" | "partial"
+    The correlation. The partial ones give what is unique to each model of a dict.
+    For others, give ``condensed`` to ``mne_rsa.rsa``.""",
+    confounds="""confounds : FeatureSpace | None
+    Variables, such as word length, whose linear effect is removed from the brain's
+    patterns and the models. None takes any that `sensor_rdms` was given.""",
     tags="""features : FeatureSpace | dict | None
     Only tells which tag is the concept in names such as ``"run1/dog"``, so that
     all trials of a concept are averaged, as in `decode`.""",

@@ -124,6 +124,7 @@ def rsa_cluster_test(
             bin_width=first.bin_width,
             layout=first.layout,
             rsa_metric=first.rsa_metric,
+            confound_names=first.confound_names,
             t_values=dict(zip(kinds, t_values, strict=True)),
             cluster_ids=dict(zip(kinds, ids, strict=True)),
             pvalues=found.pvalues,
@@ -157,7 +158,12 @@ def _by_model(results: object) -> dict[Hashable, list[SearchlightResult]]:
                     f"Result number {index} and the first differ in their vertices. "
                     "Morph all participants to one source space before the searchlight."
                 )
-            for name in ("rsa_metric", "stc_rdm_metric", "spatial_radius"):
+            for name in (
+                "rsa_metric",
+                "stc_rdm_metric",
+                "spatial_radius",
+                "confound_names",
+            ):
                 if getattr(result, name) != getattr(first, name):
                     raise ValueError(
                         f"Result number {index} and the first differ in {name}."

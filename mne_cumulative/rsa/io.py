@@ -2,12 +2,15 @@
 
 from .._files import PathLike, read_hdf5
 from ._base import FILE_KIND, FORMAT_VERSION
+from .group import SensorRSATest
 from .layout import SourceLayout
 from .maps import ClusterResult, SearchlightResult
 from .sensors import SensorRDMs
 
 
-def read_rsa(fname: PathLike) -> SensorRDMs | SearchlightResult | ClusterResult:
+def read_rsa(
+    fname: PathLike,
+) -> SensorRDMs | SensorRSATest | SearchlightResult | ClusterResult:
     """Read any saved RSA result.
 
     Parameters
@@ -17,11 +20,14 @@ def read_rsa(fname: PathLike) -> SensorRDMs | SearchlightResult | ClusterResult:
 
     Returns
     -------
-    result : SensorRDMs | SearchlightResult | ClusterResult
+    result : SensorRDMs | SensorRSATest | SearchlightResult | ClusterResult
         The result as it was saved.
     """
     content = read_hdf5(fname, FILE_KIND, FORMAT_VERSION)
-    types = {t.__name__: t for t in (SensorRDMs, SearchlightResult, ClusterResult)}
+    types = {
+        t.__name__: t
+        for t in (SensorRDMs, SensorRSATest, SearchlightResult, ClusterResult)
+    }
     try:
         fields = content["fields"]
         if "layout" in fields:

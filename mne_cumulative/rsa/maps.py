@@ -1,7 +1,7 @@
 """Results in source space: a participant's maps, and a group's clusters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ class _Maps(WindowedResult):
     scores: dict[str, np.ndarray]
     layout: SourceLayout
     rsa_metric: str
+    confound_names: list[str] = field(default_factory=list, kw_only=True)
 
     @property
     def windows(self) -> tuple[str, ...]:
@@ -112,7 +113,7 @@ class SearchlightResult(_Maps):
         Each window's end, in seconds.
     concepts : ndarray, shape (n_concepts,)
         The concepts compared.
-    bin_width, spatial_radius, stc_rdm_metric, rsa_metric
+    bin_width, spatial_radius, stc_rdm_metric, rsa_metric, confound_names
         The settings.
     """
 

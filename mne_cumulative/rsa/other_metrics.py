@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from .._extras import import_extra
-from .models import JOINT_METRICS, KERNEL_METRICS
+from .models import KERNEL_METRICS
 
-RSA_METRICS = (*KERNEL_METRICS, "kendall-tau-a", *JOINT_METRICS, "regression")
+RSA_METRICS = (*KERNEL_METRICS, "kendall-tau-a", "regression")
 Distance = str | Callable[..., float]
 
 

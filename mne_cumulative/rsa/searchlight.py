@@ -12,12 +12,26 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from .._options import option, takes_options
 from .._resources import check_memory, count_threads, map_threads, progress
-from ..inputs import DEFAULT_WINDOWS, ConceptData, Estimate, Labels, Selection
+from ..inputs import (
+    DEFAULT_WINDOWS,
+    ConceptData,
+    Estimate,
+    Labels,
+    Selection,
+)
 from . import other_metrics
 from ._base import accumulates, check_kinds, fill_rsa_doc
 from .layout import SourceLayout, Vertices
 from .maps import SearchlightResult
-from .models import KERNEL_METRICS, Features, Model, Models, Name
+from .models import (
+    KERNEL_METRICS,
+    Comparison,
+    Features,
+    Model,
+    Models,
+    Name,
+    confound_mapping,
+)
 from .patches import check_radius, find_patches
 
 _PATCHES_PER_TASK = 32
@@ -50,9 +64,9 @@ class SearchlightSettings(Selection):
     rsa_metric: str = option(
         "spearman",
         "str",
-        """``"spearman"`` or ``"pearson"``; or, through mne-rsa, ``"kendall-tau-a"``,
-        ``"partial"``, ``"partial-spearman"`` or ``"regression"``. The last three fit
-        all the models of the dict together.""",
+        """``"spearman"``, ``"pearson"``, ``"partial-spearman"`` or ``"partial"``; or,
+        through mne-rsa, ``"kendall-tau-a"`` or ``"regression"``. The partial ones and
+        regression fit all the models of the dict together.""",
     )
     labels_rdm_model: Labels | None = option(
         None,
@@ -132,6 +146,11 @@ def searchlight_rsa(
     maps : SearchlightResult | dict
         ``maps["cumulative"]`` is a source estimate with one column a window, and
         NaN where a patch is flat. A dict of models gives a dict of results.
+
+    Examples
+    --------
+    >>> stcs, concepts = concept_source_estimates(epochs, inverse)  # doctest: +SKIP
+    >>> searchlight_rsa(stcs, features, src, concepts=concepts).plot()  # doctest: +SKIP
     """
     settings = SearchlightSettings(concepts=concepts, **options)
     known = Models(features, settings.labels_rdm_model).known
@@ -157,7 +176,8 @@ def searchlight_concepts(
     """Do what `searchlight_rsa` does, on sources that are averaged and binned."""
     settings = SearchlightSettings(**options)
     models = Models(features, settings.labels_rdm_model)
-    rdms = models.rdms(data.concepts, settings.rsa_metric)
+    mapping = confound_mapping(data.confounds)
+    rdms = models.rdms(data.concepts, settings.rsa_metric, mapping)
     layout = SourceLayout.from_src(src).at(data.vertices, data.subject)
     centres = np.ones(len(layout.rows), dtype=bool)
     if settings.sel_vertices is not None:
@@ -185,7 +205,10 @@ def searchlight_concepts(
     series = np.arange(len(data.ch_names)).reshape(len(layout.rows), -1)
     members = np.split(graph.indices, graph.indptr[1:-1])
     patches = [[series[members[row]].ravel() for row in task] for task in tasks]
-    blocks = _score(data.data[..., : len(times)], patches, rdms, settings, n_workers)
+    patterns = data.data[..., : len(times)]
+    if mapping is not None:
+        patterns = np.tensordot(mapping, patterns, 1)
+    blocks = _score(patterns, patches, rdms, settings, n_workers)
     scores = np.empty(shape)
     place = np.cumsum(centres) - 1
     for task, block in zip(tasks, blocks, strict=True):
@@ -207,6 +230,7 @@ def searchlight_concepts(
             spatial_radius=float(settings.spatial_radius),
             stc_rdm_metric=distance if isinstance(distance, str) else "custom",
             rsa_metric=settings.rsa_metric,
+            confound_names=list(data.confound_names),
         )
         for of_model in scores
     )
@@ -224,15 +248,17 @@ def _score(
     if settings.suits_kernel:
         from . import kernel
 
-        ranked = settings.rsa_metric == "spearman"
+        comparison = Comparison(rdms, settings.rsa_metric)
         score = partial(
             kernel.score_patches,
             kernel.to_kernel_layout(data),
             cumulative=cumulative,
-            models=kernel.unit_rdms(rdms, ranked),
-            ranked=ranked,
+            models=comparison.units,
+            ranked=comparison.ranked,
         )
-        return map_threads(score, tasks, n_workers, "Searchlight")
+        return map(
+            comparison.finish, map_threads(score, tasks, n_workers, "Searchlight")
+        )
     metrics = settings.stc_rdm_metric, settings.stc_rdm_params, settings.rsa_metric
     job = delayed(other_metrics.score_patches)
     # mne-rsa loops in Python, so it needs processes to use several cores.

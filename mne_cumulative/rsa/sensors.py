@@ -1,23 +1,17 @@
-"""RDMs over all sensors, and their RSA time courses."""
+"""RDMs over all sensors, as a result: their RSA time courses, plots and average."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, overload
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, overload
 
-import mne
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
 
-from .._options import takes_options
-from .._resources import check_memory
 from ..features import FeatureSpace
 from ..inputs import (
-    DEFAULT_WINDOWS,
-    ConceptData,
     Labels,
-    Selection,
     label_key,
     list_labels,
     look_up_categories,
@@ -25,16 +19,21 @@ from ..inputs import (
     resolve_labels,
     unique_labels,
 )
+from ..inputs.confounds import read_confounds
 from ..viz.rsa import AxesGrid, plot_rdm_grid, plot_rsa_curves
-from ._base import WindowedResult, accumulates, check_group, check_kinds, fill_rsa_doc
-from .models import KERNEL_METRICS, Features, Model, Models, Name, known_labels
+from ._base import WindowedResult, check_group, fill_rsa_doc
+from .distances import pair_indices, project
+from .models import Comparison, Features, Model, Models, Name, confound_mapping
 
+METRICS = dict(
+    correlation="1 - r", euclidean="squared Euclidean", crossnobis="crossnobis"
+)
 Curves = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SensorRDMs(WindowedResult):
-    """Correlation distances between concepts in each window, from `sensor_rdms`.
+    """Distances between concepts in each window, from `sensor_rdms`.
 
     ``result["cumulative"]`` has shape (n_times, n_concepts, n_concepts).
 
@@ -42,7 +41,7 @@ class SensorRDMs(WindowedResult):
     ----------
     condensed : dict of ndarray, shape (n_times, n_pairs)
         The RDMs for each kind of window, as mne-rsa and scipy take them. A concept
-        with the same value on all channels has NaN.
+        with the same value on all channels has no correlation, and gets NaN.
     times : ndarray, shape (n_times,)
         Each window's end, in seconds.
     bin_width : float
@@ -53,15 +52,26 @@ class SensorRDMs(WindowedResult):
         Each concept's category.
     n_participants : int
         How many participants were averaged.
+    metric : "correlation" | "euclidean" | "crossnobis"
+        The distance.
+    confounds : ndarray, shape (n_concepts, n_confounds) | None
+        What `rsa` removes by default. The RDMs themselves are left as they are.
+    confound_names : list of str
+        The names of those columns.
     """
 
     condensed: dict[str, np.ndarray]
     concepts: np.ndarray
     categories: np.ndarray | None
     n_participants: int
-    # Each participant's data, if labels such as "run1/dog" may yet prove to be one
-    # concept. They are not saved.
-    tagged: tuple[ConceptData, ...] = ()
+    metric: str = "correlation"
+    confounds: np.ndarray | None = None
+    confound_names: list[str] = field(default_factory=list)
+    # The norms (n_times, n_concepts) that one participant's correlations divided by.
+    norms: dict[str, np.ndarray] = field(default_factory=dict)
+    # If labels such as "run1/dog" may yet prove to be one concept: for each
+    # participant, what computes the RDMs anew for the known labels. Not saved.
+    tagged: tuple[Callable[[Labels], "SensorRDMs"], ...] = ()
 
     @property
     def windows(self) -> tuple[str, ...]:
@@ -85,8 +95,64 @@ class SensorRDMs(WindowedResult):
                 f"Some of {list_labels(self.concepts)} are one concept, and these RDMs "
                 "cannot merge them. Give sensor_rdms features= or concepts=."
             )
-        merged = (data.merge_tags(known) for data in self.tagged)
-        return average_rdms([compute_rdms(data, self.windows) for data in merged])
+        return average_rdms([compute(known) for compute in self.tagged])
+
+    def _like(self, other: "SensorRDMs", concepts: np.ndarray) -> Self:
+        """Keep ``concepts``, in their order, to go with RDMs of the same metric."""
+        if self.metric != other.metric:
+            raise ValueError(
+                f"The RDMs differ in their metric: {other.metric} and {self.metric}."
+            )
+        rows = match_labels(concepts, self.concepts)
+        if np.array_equal(rows, np.arange(len(self.concepts))):
+            return self
+        pairs = pair_indices(rows, len(self.concepts))
+        return replace(
+            self,
+            concepts=concepts,
+            condensed={kind: rdms[:, pairs] for kind, rdms in self.condensed.items()},
+            norms={kind: norms[:, rows] for kind, norms in self.norms.items()},
+            categories=None if self.categories is None else self.categories[rows],
+            confounds=None if self.confounds is None else self.confounds[rows],
+        )
+
+    def _has_confounds_of(self, other: "SensorRDMs") -> bool:
+        if self.confounds is None or other.confounds is None:
+            return self.confounds is other.confounds
+        same = self.confound_names == other.confound_names
+        return same and np.allclose(self.confounds, other.confounds, atol=0)
+
+    def _confounds(self, given: FeatureSpace | None) -> tuple[np.ndarray, list[str]]:
+        """Return the confounds to remove, one row a concept, and their names."""
+        values, names = self.confounds, self.confound_names
+        if given is not None:
+            if not isinstance(given, FeatureSpace):
+                raise TypeError(
+                    "confounds must be a FeatureSpace here. Give metadata columns to "
+                    "sensor_rdms."
+                )
+            table = read_confounds(given, None, self.concepts, np.empty(0, int))
+            values, names = table.to_numpy(float), list(table)
+        if values is None:
+            values = np.empty((len(self.concepts), 0))
+        return values, names
+
+    def _rows(self, kinds: Sequence[str], mapping: np.ndarray | None) -> np.ndarray:
+        """Stack the RDMs of some kinds of window, after ``mapping``."""
+        rdms = np.vstack([self.condensed[kind] for kind in kinds])
+        if mapping is None:
+            return rdms
+        if self.metric != "correlation":
+            return np.array([project(rdm, mapping) for rdm in rdms])
+        if not self.norms:
+            raise ValueError(
+                "Confounds cannot be removed from correlation distances that were "
+                "averaged, or saved by version 0.1. Give each participant's new RDMs "
+                "to sensor_rsa_test."
+            )
+        norms = np.vstack([self.norms[kind] for kind in kinds])
+        pairs = zip(rdms, norms, strict=True)
+        return np.array([project(rdm, mapping, norm) for rdm, norm in pairs])
 
     @overload
     def rsa(self, features: Model, **options: Any) -> Curves: ...
@@ -101,6 +167,7 @@ class SensorRDMs(WindowedResult):
         *,
         rsa_metric: str = "spearman",
         labels_rdm_model: Labels | None = None,
+        confounds: FeatureSpace | None = None,
     ) -> Curves | dict[Hashable, Curves]:
         """Correlate each window's RDM with a model's.
 
@@ -109,6 +176,7 @@ class SensorRDMs(WindowedResult):
         %(features)s
         %(rsa_metric)s
         %(labels_rdm_model)s
+        %(confounds)s
 
         Returns
         -------
@@ -116,22 +184,17 @@ class SensorRDMs(WindowedResult):
             For each kind of window, an array of shape (n_times,). A dict of models
             gives ``scores[model][kind]``.
         """
-        from . import kernel
+        from .kernel import unit_rdms
 
-        if rsa_metric not in KERNEL_METRICS:
-            raise ValueError(
-                f"rsa_metric must be in {KERNEL_METRICS}, got {rsa_metric!r}."
-            )
         models = Models(features, labels_rdm_model)
-        brain, ranked = self._joined(models.known), rsa_metric == "spearman"
-        units = kernel.unit_rdms(models.rdms(brain.concepts, rsa_metric), ranked)
-        scores = [
-            kernel.unit_rdms(rdms, ranked) @ units.T
-            for rdms in brain.condensed.values()
-        ]
+        brain = self._joined(models.known)
+        mapping = confound_mapping(brain._confounds(confounds)[0])
+        rdms = models.rdms(brain.concepts, rsa_metric, mapping)
+        comparison = Comparison(rdms, rsa_metric)
+        units = unit_rdms(brain._rows(self.windows, mapping), comparison.ranked)
         return models.like_features(
-            dict(zip(self.windows, curves, strict=True))
-            for curves in np.transpose(scores, (2, 0, 1))
+            dict(zip(self.windows, np.split(curves, len(self.windows)), strict=True))
+            for curves in comparison.finish(units @ comparison.units.T).T
         )
 
     @fill_rsa_doc
@@ -173,6 +236,7 @@ class SensorRDMs(WindowedResult):
             self.concepts,
             names,
             scale=scale,
+            distance=METRICS[self.metric],
             axes=axes,
             show=show,
         )
@@ -184,6 +248,7 @@ class SensorRDMs(WindowedResult):
         *,
         rsa_metric: str = "spearman",
         labels_rdm_model: Labels | None = None,
+        confounds: FeatureSpace | None = None,
         axes: AxesGrid = None,
         show: bool = True,
     ) -> Figure:
@@ -191,7 +256,7 @@ class SensorRDMs(WindowedResult):
 
         Parameters
         ----------
-        features, rsa_metric, labels_rdm_model
+        features, rsa_metric, labels_rdm_model, confounds
             As for :meth:`rsa`.
         axes : array-like of matplotlib.axes.Axes | None
             One for each model.
@@ -203,87 +268,13 @@ class SensorRDMs(WindowedResult):
         """
         models = features if isinstance(features, Mapping) else {"": features}
         scores = self.rsa(
-            models, rsa_metric=rsa_metric, labels_rdm_model=labels_rdm_model
+            models,
+            rsa_metric=rsa_metric,
+            labels_rdm_model=labels_rdm_model,
+            confounds=confounds,
         )
         label = f"RSA score ({rsa_metric})"
         return plot_rsa_curves(scores, self.times, label=label, axes=axes, show=show)
-
-
-@mne.verbose
-@takes_options(Selection)
-@fill_rsa_doc
-def sensor_rdms(
-    epochs: mne.BaseEpochs | Iterable[mne.Evoked],
-    *,
-    windows: str | Sequence[str] = DEFAULT_WINDOWS,
-    features: FeatureSpace | Mapping[str, FeatureSpace] | None = None,
-    verbose: bool | str | int | None = None,
-    **options: Any,
-) -> SensorRDMs:
-    """Compute 1 - r between the concepts' patterns, over channels and a window's bins.
-
-    Without ``noise_cov``, each channel type is divided by its spread over concepts in
-    the first bin, before the response begins.
-
-    Parameters
-    ----------
-    epochs : mne.Epochs | list of mne.Evoked
-        The trials; each concept's are averaged.
-    %(windows)s
-    %(tags)s
-    %(options)s
-    %(verbose)s
-
-    Returns
-    -------
-    rdms : SensorRDMs
-        One RDM for each window.
-    """
-    data = Selection(**options).gather(epochs, known_labels(features))
-    return compute_rdms(data, windows)
-
-
-def compute_rdms(
-    data: ConceptData, windows: str | Sequence[str] = DEFAULT_WINDOWS
-) -> SensorRDMs:
-    """Do what `sensor_rdms` does, on data that are averaged and binned."""
-    from . import kernel
-
-    kinds = check_kinds(windows)
-    n_concepts, _, n_bins = data.data.shape
-    if n_concepts < 2:
-        raise ValueError("An RDM needs at least two concepts; check concepts.")
-    check_memory(
-        4 * n_concepts**2 * n_bins * len(kinds),
-        "The RDMs",
-        "Use wider bins, a shorter time range or fewer concepts.",
-    )
-    patterns = kernel.to_kernel_layout(_on_one_scale(data))
-    rdms = kernel.window_rdms(patterns, [accumulates(kind) for kind in kinds])
-    return SensorRDMs(
-        condensed=dict(zip(kinds, rdms, strict=True)),
-        times=data.times,
-        bin_width=float(data.bin_width),
-        concepts=data.concepts,
-        categories=data.categories,
-        n_participants=1,
-        tagged=(data,) if any("/" in str(name) for name in data.concepts) else (),
-    )
-
-
-def _on_one_scale(brain: ConceptData) -> np.ndarray:
-    """Scale mixed channel types alike, without looking ahead in time."""
-    types = np.array(brain.info.get_channel_types() if brain.info else [])
-    if brain.whitened or len(set(types)) < 2:
-        return brain.data
-    scaled = []
-    for name in np.unique(types):
-        data = brain.data[:, types == name]
-        # The difference is exactly zero in a bin where the concepts are alike.
-        spread = np.sqrt((data - data[0]).var(axis=0).mean(axis=0))
-        if spread.any():
-            scaled.append(data / spread[spread > 0][0])
-    return np.concatenate(scaled, axis=1) if scaled else brain.data
 
 
 def average_rdms(results: Sequence[SensorRDMs]) -> SensorRDMs:
@@ -303,8 +294,6 @@ def average_rdms(results: Sequence[SensorRDMs]) -> SensorRDMs:
     first = check_group(results, SensorRDMs)[0]
     n_participants = sum(result.n_participants for result in results)
     means = {kind: np.zeros_like(rdms) for kind, rdms in first.condensed.items()}
-    n_concepts = len(first.concepts)
-    pair_of = squareform(np.arange(n_concepts * (n_concepts - 1) // 2))
     for index, result in enumerate(results):
         ours, theirs = (set(map(label_key, r.concepts)) for r in (first, result))
         if ours != theirs:
@@ -314,15 +303,18 @@ def average_rdms(results: Sequence[SensorRDMs]) -> SensorRDMs:
                 "participants have before sensor_rdms; if only tags differ, give it "
                 "features= or concepts=."
             )
-        rows = match_labels(first.concepts, result.concepts)
-        pairs = squareform(pair_of[np.ix_(rows, rows)], checks=False)
-        weight = result.n_participants / n_participants
+        aligned = result._like(first, first.concepts)
+        if not first._has_confounds_of(aligned):
+            raise ValueError(
+                f"Result number {index} and the first differ in confounds."
+            )
         for kind, mean in means.items():
-            mean += weight * result.condensed[kind][:, pairs]
-    tagged = tuple(data for result in results for data in result.tagged)
+            mean += result.n_participants / n_participants * aligned.condensed[kind]
+    tagged = tuple(each for result in results for each in result.tagged)
     return replace(
         first,
         condensed=means,
         n_participants=n_participants,
+        norms=first.norms if n_participants == 1 else {},
         tagged=tagged if len(tagged) == n_participants else (),
     )

@@ -26,6 +26,7 @@ from .models import known_labels
 
 _BATCH_BYTES = 128e6
 _UNBINNED = (
+    "confounds",
     "picks",
     "tmin",
     "tmax",
@@ -78,6 +79,11 @@ def concept_source_estimates(
         trials, so a concept with more trials does not look stronger.
     concepts : ndarray, shape (n_concepts,)
         Their labels, sorted.
+
+    Examples
+    --------
+    >>> binned = bin_epochs(epochs)  # doctest: +SKIP
+    >>> stcs, concepts = concept_source_estimates(binned, inverse)  # doctest: +SKIP
     """
     first = epochs
     if not isinstance(epochs, mne.BaseEpochs):
@@ -123,6 +129,7 @@ def estimate_sources(
         vertices=vertices,
         subject=like.subject,
         noise=None,
+        before=None,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import TriMesh
@@ -39,7 +40,8 @@ def plot_rdm_grid(
     concepts: np.ndarray,
     categories: np.ndarray | None,
     *,
-    scale: str = "percentile",
+    scale: str,
+    distance: str,
     axes: AxesGrid = None,
     show: bool = True,
 ) -> Figure:
@@ -47,7 +49,7 @@ def plot_rdm_grid(
 
     ``spans`` has each window's start and end, shape (n_shown, 2).
     """
-    labels = dict(percentile="Distance (percentile)", distance="Distance (1 - r)")
+    labels = dict(percentile="Distance (percentile)", distance=f"Distance ({distance})")
     if scale not in labels:
         raise ValueError(f"scale must be in {tuple(labels)}, got {scale!r}.")
     n_shown = len(next(iter(rdms.values())))
@@ -96,11 +98,41 @@ def plot_rsa_curves(
             ax.plot(ms, curve, color=WINDOW_COLORS[kind], marker=marker, label=kind)
         ax.set(title=plain(model), xlabel="End of window (ms)")
         ax.spines[["top", "right"]].set_visible(False)
-    grid[0, 0].set_ylabel(label)
-    if axes is None:
+    return _finish_curves(fig, grid[0, 0], label, axes is None, show)
+
+
+def plot_group_curves(
+    table: pd.DataFrame, label: str, *, axes: AxesGrid = None, show: bool = True
+) -> Figure:
+    """Draw `SensorRSATest.to_data_frame`, with one panel a kind of window."""
+    kinds = table.groupby("window", sort=False)
+    fig, grid = make_axes(axes, 1, len(kinds), (4.0, 3.4), sharey=True)
+    for ax, (kind, rows) in zip(grid[0], kinds, strict=True):
+        ms, color = 1000 * rows["time"], WINDOW_COLORS[kind]
+        mean, sem = rows["score"], rows["sem"]
+        ax.axhline(0, color="0.6", lw=0.8)
+        if rows["ceiling_low"].notna().any():
+            ceiling = rows["ceiling_low"], rows["ceiling_high"]
+            ax.fill_between(ms, *ceiling, color="0.88", lw=0, label="noise ceiling")
+        ax.fill_between(ms, mean - sem, mean + sem, color=color, alpha=0.3, lw=0)
+        marker = "o" if len(ms) == 1 else None
+        ax.plot(ms, mean, color=color, marker=marker, label=f"{kind}, mean ± SEM")
+        if (marked := ms[rows["significant"]]).size:
+            style = dict(ms=3, transform=ax.get_xaxis_transform(), label="significant")
+            ax.plot(marked, np.full(len(marked), 0.02), "ks", **style)
+        ax.set(title=kind.capitalize(), xlabel="End of window (ms)", ymargin=0.08)
+        ax.spines[["top", "right"]].set_visible(False)
+    return _finish_curves(fig, grid[0, 0], label, axes is None, show)
+
+
+def _finish_curves(
+    fig: Figure, first: Axes, label: str, own: bool, show: bool
+) -> Figure:
+    first.set_ylabel(label)
+    if own:
         share_legend(fig)
     else:
-        grid[0, 0].legend(frameon=False)
+        first.legend(frameon=False)
     return finish(fig, show)
 
 

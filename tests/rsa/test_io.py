@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mne_cumulative.rsa import read_rsa, rsa_cluster_test, searchlight_rsa, sensor_rdms
+from mne_cumulative.features import FeatureSpace
+from mne_cumulative.rsa import (
+    read_rsa,
+    rsa_cluster_test,
+    searchlight_rsa,
+    sensor_rdms,
+    sensor_rsa_test,
+)
 
 
 def test_results_read_back(study, src, back, noise, features, tmp_path):
@@ -18,6 +25,12 @@ def test_results_read_back(study, src, back, noise, features, tmp_path):
     results = [
         sensor_rdms(study.epochs(0), categories="category"),
         sensor_rdms(study.epochs(0), windows="sliding", tmax=0.02),
+        sensor_rdms(
+            study.epochs(0),
+            metric="crossnobis",
+            confounds=FeatureSpace(range(20), study.concepts),
+        ),
+        sensor_rsa_test([sensor_rdms(study.epochs(0))] * 5, study.features["V1"]),
         maps[0],
         rsa_cluster_test(maps, threshold_p=1e-12),
         rsa_cluster_test(maps, threshold_p=0.1),
@@ -43,3 +56,14 @@ def test_format_version_1_stays_readable():
     np.testing.assert_allclose(stc.times, [0.02, 0.04])
     np.testing.assert_array_equal(stc.vertices, [[0, 1, 2]])
     np.testing.assert_allclose(stc.data, [[11 / 35, -9 / 35]] * 3)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_rdms_and_clusters_stay_readable(version):
+    folder = Path(__file__).parents[1] / "data"
+    rdms = read_rsa(folder / f"rdms-v{version}.h5")
+    assert rdms.metric == "correlation"
+    np.testing.assert_allclose(rdms.condensed["cumulative"], [[2, 0.5, 1.5]] * 2)
+    group = read_rsa(folder / f"clusters-v{version}.h5")
+    assert group.clusters.p.tolist() == [1 / 32] * 2
+    assert group.correct_windows == (version > 1)

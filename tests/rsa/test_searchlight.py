@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import spearmanr
 
+from mne_cumulative.features import FeatureSpace
 from mne_cumulative.rsa import patches, searchlight_rsa
 
 LABELS = list("abcdefgh")
@@ -89,13 +90,13 @@ def test_exact_ties_in_the_brain_rdm(src, back):
     [
         ("correlation", "kendall-tau-a"),
         ("correlation", "partial"),
+        ("correlation", "partial-spearman"),
+        ("cityblock", "partial"),
         ("cosine", "regression"),
         ("sqeuclidean", "spearman"),
     ],
 )
-def test_other_metrics_run_through_mne_rsa(
-    src, back, noise, features, distance, metric
-):
+def test_other_metrics_equal_mne_rsa(src, back, noise, features, distance, metric):
     pytest.importorskip("mne_rsa")
     data, stcs = noise(back, n_times=2)
     for stc in stcs:
@@ -221,6 +222,18 @@ def test_a_restricted_source_space_keeps_its_mesh(study, noise, features):
     ours, whole = (maps.layout.adjacency().toarray() > 0 for maps in (got, want))
     assert (ours != whole).sum() < 0.02 * whole.sum()
     assert got.plot(0.02).axes[0].collections
+
+
+def test_confounds_leave_no_trace(src, back, noise, features):
+    length = FeatureSpace(np.arange(8.0) ** 2, LABELS)
+    options = dict(concepts=LABELS, confounds=length, spatial_radius=0.03)
+    data, stcs = noise(back)
+    want = searchlight_rsa(stcs, features, src, **options)
+    effect = length.vectors[:, :, None] * data[0]
+    _, mixed = noise(back, change=lambda data: data + effect)
+    got = searchlight_rsa(mixed, features, src, **options)
+    assert_allclose(got["cumulative"].data, want["cumulative"].data, atol=1e-9)
+    assert want["cumulative"].data.std() > 0.05 and len(got.confound_names) == 1
 
 
 def test_flat_patches_are_nan_there_alone(src, back, noise, features):
