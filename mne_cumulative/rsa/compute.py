@@ -133,9 +133,6 @@ def crossnobis_rdms(
             f"{list_labels(concepts[few])} have one. If those are tagged names, give "
             'features=. Else leave them out, or use metric="euclidean".'
         )
-    if trials.confounds is not None:
-        means = pd.DataFrame(trials.confounds).groupby(rows).mean()
-        data = replace(data, confounds=means.to_numpy())
     white = trials.data
     if not trials.whitened:
         dof = len(rows) - len(concepts)

@@ -19,7 +19,7 @@ from ..inputs import (
     resolve_labels,
     unique_labels,
 )
-from ..inputs.confounds import read_confounds
+from ..inputs.confounds import confound_table
 from ..viz.rsa import AxesGrid, plot_rdm_grid, plot_rsa_curves
 from ._base import WindowedResult, check_group, fill_rsa_doc
 from .distances import pair_indices, project
@@ -131,7 +131,7 @@ class SensorRDMs(WindowedResult):
                     "confounds must be a FeatureSpace here. Give metadata columns to "
                     "sensor_rdms."
                 )
-            table = read_confounds(given, None, self.concepts, np.empty(0, int))
+            table = confound_table(given, None, self.concepts, np.empty(0, int))
             values, names = table.to_numpy(float), list(table)
         if values is None:
             values = np.empty((len(self.concepts), 0))
