@@ -5,6 +5,7 @@ import re
 import resource
 import sys
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -16,6 +17,13 @@ def timed(function):
     start = time.perf_counter()
     value = function()
     return time.perf_counter() - start, value
+
+
+def fastest(function, repeat=3):
+    """Return the least processor time of a few calls."""
+    return min(
+        timeit.repeat(function, timer=time.process_time, number=1, repeat=repeat)
+    )
 
 
 def _measure(function, args):

@@ -1,90 +1,107 @@
-"""How close the decoding kernels come to the matrix-product rate, on one core.
+"""What each route of the engine earns, and its share of the matrix-product rate.
 
-The limit is the time that a kernel's products would take at the rate of large
+One fold is timed on one core, as the cost model would solve it and with one route
+barred. The limit is the time that a kernel's products would take at the rate of large
 square ones. Copies, comparisons and small shapes make up the rest.
 """
 
-import timeit
+from functools import partial
+from unittest import mock
 
 import numpy as np
-from _data import simulate, window
-from _timing import row
+from _data import simulate
+from _timing import fastest, row
 from threadpoolctl import threadpool_limits
 
-from mne_cumulative.decoding.engine import quadratic
+from mne_cumulative import FeatureSpace
+from mne_cumulative.decoding import engine
+from mne_cumulative.decoding.engine import costs, forms, problem, ridge, task
 from mne_cumulative.decoding.engine.pairings import Pairings
-from mne_cumulative.decoding.engine.ridge import Ridge
+from mne_cumulative.decoding.engine.predictors import FoldWindows
 from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
+from mne_cumulative.inputs.windows import CUMULATIVE
 
-ALPHAS = np.array(DEFAULT_ALPHAS)
+ALPHAS, EUCLIDEAN = np.array(DEFAULT_ALPHAS), engine.Scoring("euclidean")
+PAPER = 60, 204, 50, 300
 
 
-def fastest(function):
-    return min(timeit.repeat(function, number=1, repeat=5))
+def one_fold(shape, n_permutations, kinds=("cumulative",), per_target=False, n_test=1):
+    """Return a function that solves the first fold."""
+    X, vectors = simulate(*shape)
+    data, rows = X.mT.copy(), np.arange(len(X))
+    pairings = np.tile(rows, (1 + n_permutations, 1))
+    pairings[1:] = np.random.default_rng(0).permuted(pairings[1:], axis=1)
+    splits = [(rows[n_test:], rows[:n_test])]
+    targets = [FeatureSpace(vectors, rows).targets(rows)]
+    inputs = data, data, 1, kinds, splits, pairings, targets, EUCLIDEAN, ALPHAS
+    whole = task.Task(0, kinds, range(shape[2]))
+    return lambda: task.solve_task(engine.Problem(*inputs, per_target), whole)
+
+
+def without_forms(*size):
+    return costs.window_cost(*size)._replace(by_forms=False)
+
+
+def routes():
+    no_forms = partial(mock.patch.object, problem, "window_cost", without_forms)
+    no_fractions = mock.patch.object(ridge, "fractions_pay_off", lambda *_: False)
+    no_grams = mock.patch.object(forms, "grams_pay_off", lambda *_: False)
+    short = 60, 204, 10, 300
+    jobs = {
+        "Forms, one alpha": (one_fold(short, 1000), no_forms()),
+        "Forms, an alpha a target": (one_fold(short, 50, per_target=True), no_forms()),
+        "Partial fractions, 600 concepts": (
+            one_fold((600, 64, 10, 300), 0, n_test=60),
+            no_fractions,
+        ),
+        "Lengths from Grams, generalizing": (
+            one_fold(PAPER, 1000, ("generalizing",)),
+            no_grams,
+        ),
+    }
+    for name, (solve, barred) in jobs.items():
+        seconds = fastest(solve)
+        with barred:
+            row(
+                name, seconds, note=f"{fastest(solve, 1) / seconds:.1f}x the next route"
+            )
 
 
 def product_rate(dtype):
-    left, right = np.ones((2, 2000, 2000), dtype)
+    left, right = np.ones((2, 1500, 1500), dtype)
     return 2 * len(left) ** 3 / fastest(lambda: left @ right)
 
 
-def one_fold(n_concepts, n_windows):
-    """Return cumulative windows' inner products with all but the last concept."""
-    X, vectors = simulate(n_concepts, 204, 50, 300)
-    X -= X[:-1].mean(axis=0)
-    X /= X.std()
-    windows = [window(X, "cumulative", k) for k in range(50 - n_windows, 50)]
-    return np.array([rows @ rows[:-1].T for rows in windows]), vectors
-
-
-def permuted(vectors, n_permutations):
-    n = len(vectors) - 1
-    orders = np.random.default_rng(0).random((n_permutations, n)).argsort(axis=1)
-    space = np.zeros(n_permutations, int)
-    return Pairings(vectors[None], space, orders, space[:, None] + n)
-
-
-def main():
+def rates():
     double, single = product_rate(np.float64), product_rate(np.float32)
     print(f"GFLOPS: float64 {double / 1e9:.0f}, float32 {single / 1e9:.0f}")
-
-    def report(job, function, limit):
-        seconds = fastest(function)
-        row(job, seconds, note=f"{limit / seconds:.0%} of the product rate")
-
-    products, vectors = one_fold(60, 50)
-    n_windows, _, n = products.shape
-    seconds = fastest(lambda: np.linalg.eigh(products[:, :n]))
-    print(f"eigh of {n} x {n}: {1e6 * seconds / n_windows:.0f} us")
-    ridges = [Ridge.from_products(products, ALPHAS)]
-
+    X, vectors = simulate(*PAPER)
+    n, n_windows = len(X) - 1, X.shape[2]
+    ridges = list(FoldWindows(X.mT.copy(), n).ridges(CUMULATIVE, range(50), ALPHAS))
+    vectors -= vectors[:n].mean(axis=0)
     # One shared alpha needs only as many dimensions as there are concepts.
-    pairings = permuted(vectors[:, :60], 1000)
-    shared = quadratic.SharedAlphaSolver(ridges)
-    limit = shared.compressed.basis.size / single + n_windows * n * 60 / double
-    report(
-        "Shared alpha, 50 windows, 1000 permutations",
-        lambda: list(shared.predict(pairings)),
-        2 * len(pairings) * limit,
-    )
-
-    few = permuted(vectors, 100)
-    each = quadratic.PerTargetSolver(ridges, vectors.size)
-    size = each.compressed.basis.size + each.compressed.mixing.size + each.maps.size
-    report(
-        "Per-target alpha, 50 windows, 100 permutations",
-        lambda: list(each.predict(few)),
-        2 * len(few) * vectors.shape[1] * size / single,
-    )
-
-    large = [Ridge.from_products(one_fold(541, 3)[0], ALPHAS)]
-    report(
-        "Error forms, 540 concepts, 3 windows",
-        lambda: list(quadratic._error_forms(large)),
-        3 * len(ALPHAS) * 2 * 540**3 / double,  # two symmetric products
-    )
+    rotated = np.linalg.qr(vectors.T)[1].T.copy()
+    chosen = forms.DOUBT
+    for per_target, space, count in (False, rotated, 1000), (True, vectors, 30):
+        orders = np.random.default_rng(0).random((count, n)).argsort(axis=1)
+        zeros, q = np.zeros(count, int), space.shape[1]
+        pairings = Pairings(space[None], zeros, orders, zeros[:, None] + n)
+        for doubt in chosen / 10, chosen, chosen * 10:
+            with mock.patch.object(forms, "DOUBT", doubt):
+                solver = forms.FormSolver(ridges, per_target, [space[:n]])
+            seconds = fastest(lambda s=solver, p=pairings: list(s.score(p, EUCLIDEAN)))
+            basis = solver.compressed.basis
+            limit = basis.size * (q if per_target else 1) / single
+            limit = 2 * count * (limit + n_windows * n * q / double)
+            row(
+                f"{'Per-target' if per_target else 'Shared'} alpha, DOUBT={doubt:g}",
+                seconds,
+                note=f"basis of {len(basis) / n_windows:.1f}; "
+                f"{limit / seconds:.0%} of the product rate",
+            )
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main()
+        routes()
+        rates()

@@ -1,8 +1,12 @@
-"""Scores of held-out rows under many permutations, with arrays in and out."""
+"""Scores of held-out rows under many permutations, with arrays in and out.
 
-from .fitted import fitted_values
-from .fold import Problem, Split
-from .schedule import Scores, solve
+``doc/engine.rst`` gives the equations, and says which file does what.
+"""
+
+from .problem import Problem, Split
+from .schedule import solve
 from .scores import Scoring
+from .solvers import fitted_values
+from .totals import Scores
 
 __all__ = ["Problem", "Scores", "Scoring", "Split", "fitted_values", "solve"]

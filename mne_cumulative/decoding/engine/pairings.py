@@ -1,10 +1,12 @@
 """The targets of one fold under many pairings of brain data with features."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...features.targets import ConceptTargets
+from .scores import Scoring
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,6 @@ class Pairings:
     space: np.ndarray  # (P,)
     train: np.ndarray  # (P, n): the concepts that the training rows stand for
     test: np.ndarray  # (P, n_test)
-    _grams: list[np.ndarray] = field(default_factory=list)  # shared with slices
 
     @classmethod
     def fit(
@@ -37,16 +38,14 @@ class Pairings:
     def __len__(self) -> int:
         return len(self.space)
 
-    def __getitem__(self, some: slice | np.ndarray) -> "Pairings":
-        return replace(
-            self, space=self.space[some], train=self.train[some], test=self.test[some]
-        )
-
-    def grams(self) -> np.ndarray:
-        """Return the (n_spaces, n_concepts, n_concepts) inner products."""
-        if not self._grams:
-            self._grams.append(self.spaces @ self.spaces.mT)
-        return self._grams[0]
+    def split(self, size: int) -> Iterator["Pairings"]:
+        """Yield runs of ``size`` pairings, or at least one."""
+        size = max(1, size)
+        for start in range(0, len(self), size):
+            some = slice(start, start + size)
+            yield Pairings(
+                self.spaces, self.space[some], self.train[some], self.test[some]
+            )
 
     def train_targets(self) -> np.ndarray:
         """Return the (P, n, q) targets of the training rows."""
@@ -55,6 +54,11 @@ class Pairings:
     def test_targets(self) -> np.ndarray:
         """Return the (P, n_test, q) targets of the test rows."""
         return self.spaces[self.space[:, None], self.test]
+
+    def score(self, predictions: np.ndarray, scoring: Scoring) -> np.ndarray:
+        """Score (P, ..., q) predictions, in which the test rows repeat."""
+        truth = self.test_targets()[:, None]
+        return scoring(predictions.reshape(len(self), -1, *truth.shape[2:]), truth)
 
 
 def training_sets(train: np.ndarray, n_concepts: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,24 +1,29 @@
 """The z-scored predictors of each window of one fold, and their ridge models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ..._scaling import centre
+from ..._resources import advance
+from ..._scaling import centre, too_weak
+from ...inputs.windows import CUMULATIVE, WindowKind
+from .costs import CACHED_VALUES
 from .ridge import Ridge, is_narrow
 
 
-def running_mean(data: np.ndarray) -> np.ndarray:
-    """Average bins 0..k of (rows, bins, channels), for each k."""
-    return data.cumsum(axis=1) / np.arange(1, data.shape[1] + 1)[:, None]
+def count_predictors(kind: WindowKind, window: int, width: int, n_channels: int) -> int:
+    """Return how many predictors a window has."""
+    bins = kind.bins(window, width)
+    return n_channels * (1 if kind.averages else bins.stop - bins.start)
 
 
 class FoldWindows:
     """Windows over ``data`` (rows, bins, channels), with the training rows first.
 
-    Window k ends with bin ``k + width - 1``. ``data`` may be overwritten.
-    ``unscaled_test`` has every bin of the test rows, for generalizing.
+    ``data`` may be overwritten. Channels that were too weak in training are found
+    from the other rows, or from ``recording``, the whole of which they come from.
     """
 
     def __init__(
@@ -26,93 +31,104 @@ class FoldWindows:
         data: np.ndarray,
         n_train: int,
         width: int = 1,
-        unscaled_test: np.ndarray | None = None,
+        recording: np.ndarray | None = None,
     ) -> None:
-        self.n_train, self.width, self.n_channels = n_train, width, data.shape[2]
-        self.columns = np.ascontiguousarray(data).reshape(len(data), -1)
-        self.mean, self.scale = centre(self.columns, n_train)
-        self.columns *= self.scale
-        self.unscaled_test = unscaled_test
-        self._bin_products: tuple[range, np.ndarray] | None = None
-        self._scatter: np.ndarray | None = None
-        self._n_summed = 0
-        self._sum: np.ndarray | float = 0.0
+        self.n_train, self.width = n_train, width
+        self.rows = rows = np.ascontiguousarray(data)
+        self.mean, self.scale = centre(rows.reshape(len(rows), -1), n_train)
+        self._mean = self.mean.reshape(rows.shape[1:])
+        self._scale = self.scale.reshape(rows.shape[1:])
+        rows[:n_train, self._scale == 0] = 0  # only rounding was left
+        test = rows[n_train:] if recording is None else recording - self._mean
+        if len(test):
+            weak = too_weak(test * self._scale, n_train)
+            rows[:, weak] = self._scale[weak] = 0
+        self._summed, self._sum = slice(0, 0), np.zeros(())
+        self._added: dict[tuple[int, int], np.ndarray] = {}
+        self._tests: dict[str, np.ndarray] = {}
 
-    def _slide(self, columns: np.ndarray, width: int) -> np.ndarray:
-        """View (rows, columns) as (windows, rows, predictors)."""
-        step = self.n_channels
-        view = sliding_window_view(columns, width * step, axis=1)[:, ::step]
-        return view.transpose(1, 0, 2)
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The z-scored (rows, bins x channels) predictors of all bins."""
+        return _flatten(self.rows * self._scale)
 
-    def sliding(self, windows: range) -> tuple[np.ndarray, np.ndarray]:
-        """Return the training and the test predictors, each (W, rows, predictors).
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        """The sums of the first 0, 1, ... bins, which give any mean in one step."""
+        return np.pad(self.rows, ((0, 0), (1, 0), (0, 0))).cumsum(axis=1)
 
-        When generalizing, the test rows repeat for each test window, scaled as
-        the training window.
+    def _test_windows(self, kind: WindowKind) -> np.ndarray:
+        """Return the uncentred test rows of every window, one after another."""
+        if kind.name not in self._tests:
+            rows = self.rows[self.n_train :] + self._mean
+            windows = range(rows.shape[1] - self.width + 1)
+            cut = [kind.take(rows, window, self.width) for window in windows]
+            self._tests[kind.name] = np.vstack(cut)
+        return self._tests[kind.name]
+
+    def predictors(self, kind: WindowKind, window: int) -> np.ndarray:
+        """Return one window's (rows, bins, channels).
+
+        If the kind generalizes, the test rows repeat for each test window, centred
+        and scaled as the training window is.
         """
-        some = slice(windows.start, windows.stop)
-        rows = self._slide(self.columns, self.width)[some]
-        if self.unscaled_test is None:
-            return rows[:, : self.n_train], rows[:, self.n_train :]
-        test = self.unscaled_test.reshape(len(self.unscaled_test), -1)
-        test = self._slide(test, self.width).reshape(-1, rows.shape[2])
-        test = test - self._slide(self.mean, self.width)[some]
-        test *= self._slide(self.scale, self.width)[some]
-        return rows[:, : self.n_train], test
+        bins = kind.bins(window, self.width)
+        rows, scale = self.rows[:, bins], self._scale[bins]
+        if kind.averages:
+            total = self._sums[:, bins.stop] - self._sums[:, bins.start]
+            rows = total[:, None] / rows.shape[1]
+            _, scale = centre(rows[:, 0], self.n_train)
+        if kind.generalizes:
+            test = self._test_windows(kind) - kind.take(self._mean, window, self.width)
+            rows = np.vstack([rows[: self.n_train], test])
+        return rows * scale
 
-    def cumulative(self, window: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return one cumulative window's predictors, as `sliding` does."""
-        rows = self.columns[None, :, : (window + self.width) * self.n_channels]
-        return rows[:, : self.n_train], rows[:, self.n_train :]
+    def _products(self, kind: WindowKind, window: int) -> np.ndarray:
+        """Return all rows' inner products with the training rows."""
+        if kind.averages or kind.generalizes:
+            return self._with_training(self.predictors(kind, window))
+        # They are a sum over bins, so a window that grows only adds its new ones.
+        bins = kind.bins(window, self.width)
+        if bins.start != self._summed.start or bins.stop < self._summed.stop:
+            self._summed, self._sum = slice(bins.start, bins.start), np.zeros(())
+        new = slice(self._summed.stop, bins.stop)
+        if (added := self._added.get((new.start, new.stop))) is None:
+            added = self._with_training(self.rows[:, new] * self._scale[new])
+            if added.size <= CACHED_VALUES:  # another kind may add the same bins
+                self._added[new.start, new.stop] = added
+        self._summed, self._sum = bins, self._sum + added
+        return self._sum
 
-    def predictors(
-        self, windows: range, cumulative: bool
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield each window's training and test rows, as (rows, bins, channels)."""
-        for k in windows:
-            pair = self.cumulative(k) if cumulative else self.sliding(range(k, k + 1))
-            train, test = (
-                rows[0].reshape(len(rows[0]), -1, self.n_channels) for rows in pair
-            )
-            yield train, test
+    def _with_training(self, rows: np.ndarray) -> np.ndarray:
+        rows = _flatten(rows)
+        train = rows[: self.n_train]
+        return np.concatenate([train @ train.T, rows[self.n_train :] @ train.T])
 
-    def _products(self, bins: range) -> np.ndarray:
-        """Return each bin's inner products, which two window kinds share."""
-        if self._bin_products is None or self._bin_products[0] != bins:
-            rows = self._slide(self.columns, 1)[bins.start : bins.stop]
-            self._bin_products = bins, (rows @ rows.mT)[:, :, : self.n_train]
-        return self._bin_products[1]
+    def ridges(
+        self, kind: WindowKind, windows: Iterable[int], alphas: np.ndarray
+    ) -> Iterator[Ridge]:
+        """Yield the windows' models in order, in batches of one shape."""
+        n = self.n_train
 
-    def sliding_ridges(self, windows: range, alphas: np.ndarray) -> Iterator[Ridge]:
-        """Yield the models of consecutive sliding or generalizing windows."""
-        single = self.width == 1 and self.unscaled_test is None
-        if single and not is_narrow(self.n_train, self.n_channels):
-            yield Ridge.from_products(self._products(windows), alphas)
-        else:
-            yield Ridge.from_predictors(*self.sliding(windows), alphas)
+        def narrow_size(window: int) -> int | None:
+            size = count_predictors(kind, window, self.width, self.rows.shape[2])
+            return size if is_narrow(n, size) else None
+
+        for size, group in groupby(windows, narrow_size):
+            run, step = list(group), max(1, CACHED_VALUES // (n * (size or n)))
+            for batch in (run[i : i + step] for i in range(0, len(run), step)):
+                advance()
+                if size is None:
+                    products = np.stack([self._products(kind, k) for k in batch])
+                    yield Ridge.from_products(products, alphas)
+                else:
+                    rows = np.stack([_flatten(self.predictors(kind, k)) for k in batch])
+                    yield Ridge.from_predictors(rows[:, :n], rows[:, n:], alphas)
 
     def cumulative_ridges(self, windows: range, alphas: np.ndarray) -> Iterator[Ridge]:
-        """Yield the models of consecutive cumulative windows; call it in order."""
-        n_train, n_channels = self.n_train, self.n_channels
-        bins = range(windows.start + self.width - 1, windows.stop + self.width - 1)
-        while bins and is_narrow(n_train, (bins.start + 1) * n_channels):
-            if self._scatter is None:
-                widest = self.columns[:n_train, :n_train]
-                self._scatter = (widest.T @ widest)[None]
-            train, test = self.cumulative(bins.start - self.width + 1)
-            scatter = self._scatter[:, : train.shape[2], : train.shape[2]]
-            yield Ridge.from_predictors(train, test, alphas, scatter)
-            bins = bins[1:]
-        if not bins:
-            return
-        if self._n_summed < bins.start:
-            first, last = self._n_summed * n_channels, bins.start * n_channels
-            skipped = self.columns[:, first:last]
-            self._sum = self._sum + (skipped @ skipped.T)[:, :n_train]
-        # A window's Gram matrix is the running sum of its bins'.
-        sums = self._products(bins).copy()
-        for total in sums:
-            total += self._sum
-            self._sum = total
-        self._n_summed = bins.stop
-        yield Ridge.from_products(sums, alphas)
+        """Yield the models of cumulative windows."""
+        return self.ridges(CUMULATIVE, windows, alphas)
+
+
+def _flatten(rows: np.ndarray) -> np.ndarray:
+    return rows.reshape(len(rows), -1)

@@ -8,16 +8,11 @@ from scipy.stats import rankdata
 
 SCORINGS = ("euclidean", "cosine", "rank", "top-k", "2-vs-2")
 
-_TIE_DECIMALS = 10  # equal vectors must tie, whatever rounding did to them
+TIE_DECIMALS = 10  # equal vectors must tie, whatever rounding did to them
 
 
 def _squared_norms(vectors: np.ndarray) -> np.ndarray:
     return np.einsum("...q,...q->...", vectors, vectors)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    norms = np.sqrt(_squared_norms(vectors))[..., None]
-    return vectors / np.where(norms > 0, norms, 1)
 
 
 @dataclass(frozen=True)
@@ -68,27 +63,49 @@ class Scoring:
 
     def __call__(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the (..., m) scores."""
-        if self.name == "euclidean":
+        if self.name == "euclidean":  # exact even for a near-perfect prediction
             return np.sqrt(_squared_norms(predictions - targets))
-        if self.name == "cosine":
-            return 1 - np.einsum("...q,...q->...", _unit(predictions), _unit(targets))
-        table = self.table(predictions, targets)
+        if self.is_distance:
+            products = np.einsum("...q,...q->...", predictions, targets)[..., None]
+        else:
+            products = predictions @ targets.mT
+        return self.from_products(_squared_norms(predictions), products, targets)
+
+    def from_products(
+        self, squares: np.ndarray, products: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        """Score from the predictions' squared lengths and products with targets.
+
+        A distance takes the (..., m, 1) products with each one's own target, and the
+        other scores all (..., m, m).
+        """
+        own = _squared_norms(targets)
+        if self.is_distance:
+            return self._distances(squares, products[..., 0], own)
+        table = self._distances(squares[..., None], products, own[..., None, :])
         if self.name == "2-vs-2":
             return _two_vs_two(table)
         own = np.einsum("...ii->...i", table)[..., None]
-        return self._from_ranks(
-            (table < own).sum(axis=-1), (table <= own).sum(axis=-1), table.shape[-1]
-        )
+        closer, as_close = (table < own).sum(axis=-1), (table <= own).sum(axis=-1)
+        return self._from_ranks(closer, as_close, table.shape[-1])
 
     def table(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Return the distance from each prediction (row) to each target."""
+        """Return the distance from each of (m, q) predictions (row) to each target."""
+        squares = _squared_norms(predictions)[:, None]
+        return self._distances(
+            squares, predictions @ targets.T, _squared_norms(targets)
+        )
+
+    def _distances(self, pp: np.ndarray, py: np.ndarray, yy: np.ndarray) -> np.ndarray:
+        """Return distances from the inner products of predictions p and targets y."""
         if self.name == "euclidean":
-            squares = _squared_norms(predictions)[..., None] - 2 * (
-                predictions @ targets.mT
-            )
-            return np.sqrt(np.maximum(squares + _squared_norms(targets), 0))
-        table = 1 - _unit(predictions) @ _unit(targets).mT
-        return table if self.is_distance else table.round(_TIE_DECIMALS)
+            squares = -2 * py
+            squares += pp
+            squares += yy
+            return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+        p, y = (np.where(squares > 0, squares, 1) ** -0.5 for squares in (pp, yy))
+        distances = 1 - py * p * y
+        return distances if self.is_distance else distances.round(TIE_DECIMALS)
 
     def shuffled(
         self, predictions: np.ndarray, targets: np.ndarray, orders: np.ndarray
@@ -114,5 +131,5 @@ class Scoring:
 def _two_vs_two(table: np.ndarray) -> np.ndarray:
     """Return each concept's share of pairs whose true match beats the swap."""
     excess = table - np.einsum("...ii->...i", table)[..., None]
-    wins = np.sign((excess + excess.mT).round(_TIE_DECIMALS - 1))
+    wins = np.sign((excess + excess.mT).round(TIE_DECIMALS - 1))
     return 0.5 + 0.5 * wins.sum(axis=-1) / (table.shape[-1] - 1)

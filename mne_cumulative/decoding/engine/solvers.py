@@ -1,162 +1,119 @@
-"""Predictions for a block of windows, by the quickest exact route."""
+"""Predictions for a block of windows, by one fit for each pairing."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
+from ..._resources import advance
+from ...inputs.windows import WINDOW_KINDS, WindowKind
+from .costs import ROWS_AT_ONCE
 from .pairings import Pairings
-from .quadratic import PerTargetSolver, SharedAlphaSolver
+from .predictors import FoldWindows
 from .ridge import Ridge
 from .scores import Scoring
 
-_MAX_FORM_BYTES = 500e6
-_CALL_FLOPS = 5e5  # the arithmetic that fits in the overhead of fitting one window
+
+class Solver(Protocol):
+    """The models of W windows, for any targets."""
+
+    def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return (P, W, t, q) predictions for (P, n, q) targets, and the alphas."""
+
+    def score(self, pairings: Pairings, scoring: Scoring) -> Iterator[np.ndarray]:
+        """Yield (pairings, test windows, test rows) scores, a few at a time."""
 
 
 class RidgeSolver:
-    """Ridge with leave-one-out alpha, for any targets."""
+    """Ridge with leave-one-out alpha."""
 
     def __init__(self, ridges: Sequence[Ridge], per_target: bool) -> None:
         self.ridges, self.per_target = ridges, per_target
-        self._quadratic: dict[int, SharedAlphaSolver | PerTargetSolver] = {}
 
     def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return (W, n_test, q) predictions for (n, q) targets, and the alphas."""
+        """Return (P, W, t, q) predictions for (P, n, q) targets, and the alphas."""
+        columns = targets.swapaxes(0, 1).reshape(targets.shape[1], -1)
         predictions, alphas = [], []
         for ridge in self.ridges:
-            choice, weights = ridge.fit(targets, self.per_target)
+            advance()
+            choice, weights = ridge.fit(columns, self.per_target, len(targets))
             predictions.append(ridge.test @ weights)
             alphas.append(ridge.alphas[choice])
-        return np.concatenate(predictions), np.concatenate(alphas)
+        stacked = np.concatenate(predictions)
+        stacked = stacked.reshape(*stacked.shape[:2], len(targets), -1)
+        return np.moveaxis(stacked, 2, 0), np.concatenate(alphas)
 
-    def score(
-        self, pairings: Pairings, scoring: Scoring, n_total: int
-    ) -> Iterator[np.ndarray]:
-        """Yield (pairings, all test rows) scores for some of ``n_total`` pairings."""
-        _, n_concepts, n_targets = pairings.spaces.shape
-        if not self._forms_pay_off(n_total, n_targets):
-            return _score(_one_by_one(self, pairings), pairings, scoring)
-        key = n_concepts * n_targets if self.per_target else 0
-        if key not in self._quadratic:
-            self._quadratic = {
-                key: PerTargetSolver(self.ridges, key)
-                if self.per_target
-                else SharedAlphaSolver(self.ridges)
-            }
-        solver = self._quadratic[key]
-        generalizes = pairings.test.shape[1] == 1 < self.ridges[0].test.shape[1] // 10
-        if (
-            generalizes
-            and scoring.name == "euclidean"
-            and isinstance(solver, SharedAlphaSolver)
-        ):
-            return iter([solver.distances(pairings)])
-        return _score(solver.predict(pairings), pairings, scoring)
-
-    def _forms_pay_off(self, n_pairings: int, q: int) -> bool:
-        costs = np.zeros(2)
-        for ridge in self.ridges:
-            n_windows, n, rank = ridge.basis.shape
-            shape = n, rank, ridge.test.shape[1], len(ridge.alphas)
-            costs += n_windows * _costs(*shape, q, n_pairings, self.per_target)
-        return costs[1] < costs[0]
-
-
-def _costs(
-    n: int,
-    r: int,
-    n_test: int,
-    n_alphas: int,
-    q: int,
-    n_pairings: int,
-    per_target: bool,
-) -> np.ndarray:
-    """Return one window's cost by refits and by quadratic forms, as operations."""
-    if per_target:
-        search = 2 * n_alphas * n * (r + 20) * q
-        product = 6 * n * n * q + 2 * r * q * (n + n_test)
-    else:
-        search = 4 * n * r * q + 3 * n * r * r + 300 * n * (r + q)
-        product = (15 if n <= 100 else 100) * n * n + 2 * n_test * n * q
-    set_up = n_alphas * n * n * (n + r + 620) + 10 * _CALL_FLOPS
-    if _form_size(n, n_test, n_alphas) > _MAX_FORM_BYTES:
-        set_up = np.inf
-    refit = search + 2 * n_test * r * q + _CALL_FLOPS
-    return np.array([n_pairings * refit, set_up + n_pairings * product])
-
-
-def _form_size(n: int, n_test: int, n_alphas: int) -> int:
-    return n_alphas * n * (5 * n + 16 * n_test)
-
-
-def form_bytes(
-    n: int,
-    r: int,
-    n_test: int,
-    n_alphas: int,
-    q: int,
-    n_pairings: int,
-    per_target: bool,
-) -> int:
-    """Return the memory of one window's quadratic forms, if they will be used."""
-    refits, forms = _costs(n, r, n_test, n_alphas, q, n_pairings, per_target)
-    return _form_size(n, n_test, n_alphas) if forms < refits else 0
+    def score(self, pairings: Pairings, scoring: Scoring) -> Iterator[np.ndarray]:
+        """Yield (pairings, test windows, test rows) scores, a few at a time."""
+        for some in pairings.split(ROWS_AT_ONCE // pairings.spaces.shape[2]):
+            yield some.score(self.fit_predict(some.train_targets())[0], scoring)
 
 
 class RefitSolver:
     """Any scikit-learn regressor, refitted for each window and pairing."""
 
     def __init__(
-        self, estimator: Any, windows: Sequence[tuple[np.ndarray, np.ndarray]]
+        self,
+        estimator: BaseEstimator,
+        fold: FoldWindows,
+        windows: Sequence[tuple[WindowKind, int]],
     ) -> None:
-        self.estimator, self.windows = estimator, windows
+        self.estimator, self.fold, self.windows = estimator, fold, windows
 
     def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, None]:
-        """Return (W, n_test, q) predictions for (n, q) targets."""
-        estimator = self.estimator
+        """Return (1, W, t, q) predictions for (1, n, q) targets."""
+        estimator, (y,), (_, n, q) = self.estimator, targets, targets.shape
         accepts = get_tags(estimator).target_tags
-        y = (
-            targets[:, 0]
-            if targets.shape[1] == 1 and accepts.single_output
-            else targets
-        )
-        if y.ndim == 2 and not accepts.multi_output:
+        if q == 1 and accepts.single_output:
+            y = y[:, 0]
+        elif not accepts.multi_output:
             estimator = MultiOutputRegressor(estimator)
-        predictions = [
-            clone(estimator).fit(_flatten(train), y).predict(_flatten(test))
-            for train, test in self.windows
-        ]
-        return np.reshape(predictions, (len(predictions), -1, targets.shape[1])), None
+        predictions = []
+        for kind, window in self.windows:
+            advance()
+            rows = self.fold.predictors(kind, window)
+            rows = rows.mT.reshape(len(rows), -1)  # channel by channel, as in MNE
+            predictions.append(clone(estimator).fit(rows[:n], y).predict(rows[n:]))
+        return np.reshape(predictions, (1, len(predictions), -1, q)), None
 
-    def score(
-        self, pairings: Pairings, scoring: Scoring, n_total: int
-    ) -> Iterator[np.ndarray]:
+    def score(self, pairings: Pairings, scoring: Scoring) -> Iterator[np.ndarray]:
         """Yield the scores of one pairing at a time."""
-        return _score(_one_by_one(self, pairings), pairings, scoring)
+        for one in pairings.split(1):
+            yield one.score(self.fit_predict(one.train_targets())[0], scoring)
 
 
-Solver = RidgeSolver | RefitSolver
+def make_solver(
+    fold: FoldWindows,
+    windows: Sequence[tuple[WindowKind, int]],
+    alphas: np.ndarray | None,
+    per_target: bool,
+    estimator: BaseEstimator | None,
+) -> Solver:
+    """Return the solver of some windows, which are in order of kind."""
+    if alphas is None:
+        return RefitSolver(estimator, fold, windows)
+    ridges: list[Ridge] = []
+    for kind in dict.fromkeys(kind for kind, _ in windows):
+        ridges += fold.ridges(kind, [k for own, k in windows if own is kind], alphas)
+    return RidgeSolver(ridges, per_target)
 
 
-def _score(
-    predictions: Iterator[np.ndarray], pairings: Pairings, scoring: Scoring
-) -> Iterator[np.ndarray]:
-    truth = pairings.test_targets()[:, None]
-    for some in predictions:
-        yield scoring(some.reshape(len(some), -1, *truth.shape[2:]), truth[: len(some)])
-        truth = truth[len(some) :]
-
-
-def _flatten(window: np.ndarray) -> np.ndarray:
-    """Turn (rows, bins, channels) into a new (rows, channels x bins), MNE's order."""
-    return window.mT.copy().reshape(len(window), -1)
-
-
-def _one_by_one(solver: Solver, pairings: Pairings) -> Iterator[np.ndarray]:
-    for index in range(len(pairings)):
-        (targets,) = pairings[index : index + 1].train_targets()
-        yield solver.fit_predict(targets)[0][None]
+def fitted_values(
+    data: np.ndarray,
+    targets: np.ndarray,
+    kind: str,
+    window: int,
+    width: int,
+    alphas: np.ndarray | None,
+    per_target: bool = False,
+    estimator: BaseEstimator | None = None,
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Fit one window of (rows, bins, channels); return its fit, and its alphas."""
+    fold = FoldWindows(np.concatenate([data, data]), len(data), width)
+    windows = [(WINDOW_KINDS[kind], window)]
+    solver = make_solver(fold, windows, alphas, per_target, estimator)
+    fitted, chosen = solver.fit_predict((targets - targets.mean(axis=0))[None])
+    return fitted[0, 0], chosen

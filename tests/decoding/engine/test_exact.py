@@ -16,9 +16,9 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 
 from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
-from mne_cumulative.decoding.engine import fold as engine
-from mne_cumulative.decoding.engine import schedule, solvers
-from mne_cumulative.decoding.engine.ridge import Ridge
+from mne_cumulative.decoding.engine import costs, forms, problem, schedule, task
+from mne_cumulative.decoding.engine.ridge import Ridge, is_narrow
+from mne_cumulative.inputs.windows import WINDOW_KINDS, WindowKind
 
 KINDS = ("sliding", "cumulative", "average", "generalizing")
 
@@ -43,8 +43,11 @@ def splits_of(result, n):
     return [(np.delete(np.arange(n), test), test) for test in result.folds]
 
 
-def force_route(monkeypatch, quadratic):
-    monkeypatch.setattr(solvers.RidgeSolver, "_forms_pay_off", lambda *_: quadratic)
+def force_route(monkeypatch, by_forms):
+    def window_cost(*size):
+        return costs.window_cost(*size)._replace(by_forms=by_forms)
+
+    monkeypatch.setattr(problem, "window_cost", window_cost)
 
 
 @pytest.mark.parametrize("per_target", [False, True])
@@ -52,7 +55,7 @@ def force_route(monkeypatch, quadratic):
 def test_every_window_kind(n, n_channels, n_features, per_target):
     X, features = simulate(n, n_channels, 3, n_features)
     result = run(X, features, estimator=ZeroShotRegressor(alpha_per_target=per_target))
-    check(result, X, features, 1e-3 if per_target else 1e-6, per_target=per_target)
+    check(result, X, features, per_target=per_target)
     for i in range(n):
         Y = target_space(features, train := np.delete(np.arange(n), i))
         assert_allclose(result.baseline[i], np.linalg.norm(Y[i] - Y[train].mean(0)))
@@ -72,14 +75,14 @@ def test_both_routes_give_every_null_value(monkeypatch, seed):
     force_route(monkeypatch, False)
     direct = run(X, features, **options)
     for kind in KINDS:
-        rtol = 1e-3 if per_target else 1e-7
-        assert_allclose(quadratic[kind].null, direct[kind].null, rtol)
+        assert_allclose(quadratic[kind].null, direct[kind].null, 1e-7)
+        assert_allclose(quadratic[kind].scores, direct[kind].scores, 1e-7)
 
 
 @pytest.mark.parametrize(
     "case", ["plain", "narrow", "spike", "low rank", "tied", "twins"]
 )
-def test_leave_one_out_errors_equal_brute_force(case):
+def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((12, 5 if case in ("narrow", "spike") else 30))
     if case == "spike":  # one row alone decides a coefficient
@@ -93,7 +96,10 @@ def test_leave_one_out_errors_equal_brute_force(case):
     X, Y = X - X.mean(0), rng.standard_normal((12, 3))
     Y -= Y.mean(0)
     alphas = np.array([1e-4, 0.1, 10, 1e3, 1e7])
-    ridge = Ridge.from_predictors(X[None], X[None, :1], alphas)
+    if is_narrow(*X.shape):
+        ridge = Ridge.from_predictors(X[None], X[None, :1], alphas)
+    else:
+        ridge = Ridge.from_products(np.vstack([X, X[:1]])[None] @ X.T, alphas)
     loadings = ridge.basis.mT @ Y
     expected = np.zeros((len(alphas), 3))
     for (a, alpha), i in itertools.product(enumerate(alphas), range(12)):
@@ -103,9 +109,52 @@ def test_leave_one_out_errors_equal_brute_force(case):
             centred.T @ centred + alpha * np.eye(A.shape[1]), centred.T @ B
         )
         expected[a] += ((X[i] - A.mean(0)) @ coef + B.mean(0) - Y[i]) ** 2
-    assert_allclose(ridge.errors(Y, loadings, True)[0], expected, 1e-7)
-    assert_allclose(ridge.errors(Y, loadings, False)[0, :, 0], expected.sum(1), 1e-7)
-    assert_allclose(((ridge.residual_maps(0) @ Y) ** 2).sum(1), expected, 1e-7)
+    assert_allclose(ridge.errors(Y, loadings, 1)[0], expected, 1e-7)
+    monkeypatch.setattr(f"{Ridge.__module__}.fractions_pay_off", lambda *size: True)
+    assert_allclose(ridge.errors(Y, loadings, 3)[0, :, 0], expected.sum(1), 1e-7)
+    packed = np.empty((len(alphas), 12 * 13 // 2))
+    forms.error_forms(ridge, 0, packed)
+    assert_allclose(packed @ (Y @ Y.T)[np.tril_indices(12)], expected.sum(1), 1e-7)
+
+
+@pytest.mark.parametrize("doubt", [forms.DOUBT, 0.45])
+@pytest.mark.parametrize("n_channels, n_features", [(4, 1), (40, 3), (40, 200)])
+def test_doubtful_alphas_are_rechecked(monkeypatch, n_channels, n_features, doubt):
+    monkeypatch.setattr(forms, "DOUBT", doubt)
+    X, _ = simulate(25, n_channels, 6)
+    X = (X - X.mean(axis=0)).cumsum(axis=1).transpose(2, 0, 1)
+    ridge = Ridge.from_products((X @ X.mT)[:, [*range(25), 0]], np.array(ALPHAS))
+    Y = np.random.default_rng(0).standard_normal((600, 25, n_features))
+    Y -= Y.mean(axis=1, keepdims=True)
+    solver = forms.FormSolver([ridge], False, Y[:1])
+    grams = np.array([(y @ y.T)[np.tril_indices(25)] for y in Y])
+    errors = solver.forms @ grams.T
+    least = errors.reshape(6, len(ALPHAS), -1).min(axis=1)
+
+    def n_wrong():
+        chosen = np.take_along_axis(errors, solver.choose(grams), 0)
+        return np.count_nonzero(chosen > least * (1 + 1e-12))
+
+    assert n_wrong() == 0
+    solver.compressed.margin[:] = 0  # nothing is in doubt, so nothing is rechecked
+    assert n_wrong() > 0 or doubt < 0.1
+
+
+@pytest.mark.parametrize("n_channels", [2, 12])
+@pytest.mark.parametrize("averages", [False, True])
+@pytest.mark.parametrize("start", [lambda stop, _: stop // 2, lambda stop, w: stop - w])
+def test_any_entry_of_the_table_of_windows(monkeypatch, start, averages, n_channels):
+    kind = WindowKind("new", "", start, "k", averages=averages, is_control=True)
+    monkeypatch.setitem(WINDOW_KINDS, "new", kind)
+    X, features = simulate(9, n_channels, 5)
+    result = run(X, features, windows=["new", "cumulative"], window_width=0.04)
+    assert set(result.contrasts) == {"new"}
+    for k in range(4):
+        alone = kind.take(X.mT, k, 2).reshape(9, -1, 1)
+        expected = refit(alone, features, "sliding")
+        assert_allclose(result["new"].scores[:, [k]], expected, 1e-6)
+        expected = refit(alone, features, "sliding", result.permutations[0])
+        assert_allclose(result["new"].null[0, k], expected.mean(), 1e-6)
 
 
 @pytest.mark.parametrize("n_channels", [5, 120])
@@ -116,10 +165,14 @@ def test_quadratic_forms_of_large_folds(monkeypatch, n_channels):
     check(result, X, features, splits=splits_of(result, 340))
 
 
-@pytest.mark.parametrize("n", [7, 8])
-def test_long_generalization_matrices(n):
-    X, features = simulate(n, 9, 20)
-    check(run(X, features, windows="generalizing"), X, features)
+@pytest.mark.parametrize("by_grams", [False, True])
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_long_generalization_matrices(monkeypatch, name, by_grams):
+    force_route(monkeypatch, True)
+    monkeypatch.setattr(forms, "grams_pay_off", lambda *size: by_grams)
+    X, features = simulate(7, 9, 17)
+    result = run(X, features, windows="generalizing", scoring=name)
+    check(result, X, features, score=plain_score(name))
 
 
 def test_per_target_nulls_at_the_papers_size(monkeypatch):
@@ -130,7 +183,7 @@ def test_per_target_nulls_at_the_papers_size(monkeypatch):
     for quadratic in (True, False):
         force_route(monkeypatch, quadratic)
         nulls.append(run(X.cumsum(axis=1), features, **options)["cumulative"].null)
-    assert_allclose(*nulls, 5e-4)
+    assert_allclose(*nulls, 1e-8)
 
 
 def test_chosen_alphas_and_paired_t():
@@ -163,7 +216,7 @@ def test_exemplars_and_pca(n_components, n_features, per_target):
     features = FeatureSpace(vectors, names(9)[rows], n_components=n_components)
     estimator = ZeroShotRegressor(alpha_per_target=per_target)
     result = run(X, features, windows=KINDS[:2], estimator=estimator)
-    check(result, X, features, 1e-3 if per_target else 1e-6, per_target=per_target)
+    check(result, X, features, per_target=per_target)
 
 
 @pytest.mark.parametrize("cv", [2, 5, KFold(2), "leave-one-category-out"])
@@ -212,7 +265,8 @@ def plain_score(name):
 
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("name", ["euclidean", "cosine", "rank", "top-2", "2-vs-2"])
-def test_scores(name, fixed):
+def test_scores(monkeypatch, name, fixed):
+    force_route(monkeypatch, not fixed)
     X, features = simulate(15, 6, 2)
     options = dict(test_set=names(5)) if fixed else dict(cv=3)
     result = run(X, features, scoring=name, **options)
@@ -276,10 +330,9 @@ def test_other_regressors(base):
 def test_cutting_the_work_up_changes_nothing(monkeypatch):
     X, features = simulate(12, 4, 7)
     whole = run(X, features, cv=3)
-    for module, name in ((engine, "_BLOCK_BYTES"), (engine, "_PAIRING_BYTES")):
-        monkeypatch.setattr(module, name, 3e4)
+    monkeypatch.setattr(task, "BLOCK_BYTES", 3e4)
+    monkeypatch.setattr(task, "SPACE_BYTES", 1e4)
     monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 2e4)
-    monkeypatch.setattr(engine, "_SMALL_FOLD", 5)
     parts = run(X, features, cv=3)
     for kind in KINDS:
         assert_allclose(parts[kind].scores, whole[kind].scores, 1e-9)

@@ -1,0 +1,156 @@
+"""The scores of one fold and a run of windows, under every pairing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, product
+
+import numpy as np
+
+from ..._resources import advance
+from ...features.targets import ConceptTargets
+from ...inputs import WINDOW_KINDS
+from .costs import Cost
+from .pairings import Pairings, training_sets
+from .predictors import FoldWindows
+from .problem import Problem
+from .solvers import RidgeSolver, Solver, make_solver
+
+BLOCK_BYTES = 128e6  # what a thread holds for the windows that it solves together
+SPACE_BYTES = 32e6  # and for the target spaces of their pairings
+
+
+@dataclass(frozen=True)
+class Task:
+    """Some windows of one fold. Either all the kinds generalize, or none does."""
+
+    fold: int
+    kinds: tuple[str, ...]
+    windows: range
+
+    @property
+    def generalizes(self) -> bool:
+        """Whether each window's model is tested on all windows."""
+        return WINDOW_KINDS[self.kinds[0]].generalizes
+
+    def costs(self, problem: Problem) -> list[Cost]:
+        """Return the cost of each window of each kind."""
+        return [problem.costs[kind][k] for kind, k in product(self.kinds, self.windows)]
+
+
+@dataclass(frozen=True)
+class TaskScores:
+    """One feature space's scores; W runs over kinds and then windows."""
+
+    observed: np.ndarray  # (W, test windows, test concepts)
+    null: np.ndarray  # (P, W, test windows, test concepts), or their weighted sum
+    alphas: np.ndarray  # (W, 1 or targets)
+    baseline: np.ndarray  # (test concepts,)
+
+
+def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
+    """Score ``task`` for each feature space."""
+    train, test = problem.splits[task.fold]
+    data = problem.train_data[np.concatenate([train, test])]
+    recording = None
+    if problem.test_data is not problem.train_data:
+        recording = problem.test_data[: len(problem.test_counts)]
+        data[len(train) :] = recording[test]
+    fold = FoldWindows(data, len(train), problem.width, recording)
+    scorers = [_Scorer(problem, task, targets) for targets in problem.targets]
+    windows = list(product([WINDOW_KINDS[kind] for kind in task.kinds], task.windows))
+    costs = task.costs(problem)
+    seconds = np.array([cost.seconds for cost in costs])
+    for block in _blocks(costs):
+        solver = make_solver(
+            fold, windows[block], problem.alphas, problem.per_target, problem.estimator
+        )
+        if isinstance(solver, RidgeSolver) and costs[block.start].by_forms:
+            from .forms import FormSolver  # numba is slow to import
+
+            examples = [scorer.true.train_targets()[0] for scorer in scorers]
+            solver = FormSolver(solver.ridges, problem.per_target, examples)
+        share = seconds[block].sum() / (seconds.sum() * len(scorers) * problem.n_fits)
+        for scorer in scorers:
+            scorer.score_true_pairing(block, solver)
+            advance(share)
+            for n_done in scorer.score_refits(block, solver):
+                advance(n_done * share)
+    return [scorer.scores for scorer in scorers]
+
+
+def _blocks(costs: list[Cost]) -> Iterator[slice]:
+    """Cut windows into equal runs that take one route and fit in memory."""
+    start = 0
+    for _, run in groupby(costs, lambda cost: cost.by_forms):
+        filled = np.cumsum([cost.n_bytes for cost in run])
+        size = filled[-1] / np.ceil(filled[-1] / BLOCK_BYTES)
+        for count in np.unique((filled - 1) // size, return_counts=True)[1]:
+            yield slice(start, start := start + count)
+
+
+class _Scorer:
+    """Fills in one feature space's scores for a task, a block of windows at a time."""
+
+    def __init__(self, problem: Problem, task: Task, targets: ConceptTargets) -> None:
+        train, test = problem.splits[task.fold]
+        self.scoring, self.refits = problem.scoring, problem.n_fits > 1
+        self.fit = partial(Pairings.fit, targets, axes=problem.needs_axes)
+        self.true = self.fit(train[None], test[None])
+        (self.truth,) = self.true.test_targets()
+        self.train, self.test = problem.pairings[1:, train], problem.pairings[1:, test]
+        # A matrix's null is summed over concepts at once; it would be too large.
+        self.weights = 1 / problem.test_counts[test] if task.generalizes else None
+        n_windows = len(task.kinds) * len(task.windows)
+        shape = n_windows, problem.n_test_windows(task.kinds[0])
+        self.scores = TaskScores(
+            np.empty((*shape, len(test))),
+            np.empty((len(self.train), *shape, 1 if task.generalizes else len(test))),
+            np.full(
+                (n_windows, self.truth.shape[1] if problem.per_target else 1), np.nan
+            ),
+            self.scoring(0 * self.truth, self.truth),
+        )
+
+    def score_true_pairing(self, block: slice, solver: Solver) -> None:
+        """Score the true pairing, and those that only reorder its test targets."""
+        observed, null = self.scores.observed[block], self.scores.null[:, block]
+        predictions, alphas = solver.fit_predict(self.true.train_targets())
+        predictions = predictions.reshape(*observed.shape, -1)
+        observed[:] = self.scoring(predictions, self.truth)
+        if alphas is not None:
+            self.scores.alphas[block] = alphas
+        if len(null) and not self.refits:
+            sorter = np.argsort(self.true.test[0])
+            orders = sorter[
+                np.searchsorted(self.true.test[0], self.test, sorter=sorter)
+            ]
+            for cell in np.ndindex(observed.shape[:2]):
+                advance()
+                scores = self.scoring.shuffled(predictions[cell], self.truth, orders)
+                null[:, *cell] = self._weigh(scores)
+
+    def score_refits(self, block: slice, solver: Solver) -> Iterator[int]:
+        """Score the pairings that need a fit, and yield how many were just done."""
+        shape = self.scores.observed[block].shape
+        for rows in self._chunks() if self.refits else ():
+            pairings = self.fit(self.train[rows], self.test[rows])
+            for scores in solver.score(pairings, self.scoring):
+                done, rows = np.split(rows, [len(scores)])
+                self.scores.null[done, block] = self._weigh(scores.reshape(-1, *shape))
+                yield len(done)
+
+    def _chunks(self) -> list[np.ndarray]:
+        """Group the permutations by training set, so that each space is set up once."""
+        _, n_concepts, q = self.true.spaces.shape
+        _, space = training_sets(self.train, n_concepts)
+        order = np.argsort(space, kind="stable")
+        # A space and its Gram matrix, and each pairing's test targets.
+        n_bytes = 8 * n_concepts * (q + n_concepts) * (space[order] + 1)
+        n_bytes += self.truth.nbytes * np.arange(len(order))
+        return np.split(order, np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1)
+
+    def _weigh(self, scores: np.ndarray) -> np.ndarray:
+        if self.weights is None:
+            return scores
+        return np.einsum("...m,m->...", scores, self.weights)[..., None]

@@ -1,0 +1,112 @@
+"""Adding up the tasks' scores over folds."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...features.targets import ConceptTargets
+from ...inputs.windows import CUMULATIVE, WINDOW_KINDS
+from .problem import Problem
+from .scores import TIE_DECIMALS
+from .task import Task, TaskScores
+
+
+@dataclass
+class Scores:
+    """One feature space's scores over all folds, by window kind."""
+
+    baseline: np.ndarray
+    observed: dict[str, np.ndarray] = field(default_factory=dict)
+    null: dict[str, np.ndarray] = field(default_factory=dict)
+    alphas: dict[str, np.ndarray] = field(default_factory=dict)
+    # Cumulative against each control: (1 + n_permutations, n_windows)
+    t_values: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class _PairedT:
+    """The paired t over concepts, from differences that arrive fold by fold."""
+
+    def __init__(self, n_pairings: int, n_windows: int, counts: np.ndarray) -> None:
+        self.counts = counts
+        shape = (n_pairings, n_windows)
+        self.moments = np.zeros((2, *shape))
+        # A concept in several folds is averaged over them before it is squared.
+        self.pending = np.zeros((len(counts), *shape)) if counts.max() > 1 else None
+
+    def add(self, differences: np.ndarray, windows: slice, test: np.ndarray) -> None:
+        if self.pending is None:
+            self.moments[0, :, windows] += differences.sum(axis=2)
+            self.moments[1, :, windows] += (differences**2).sum(axis=2)
+        else:
+            weighted = differences / self.counts[test]
+            self.pending[test, :, windows] += np.moveaxis(weighted, 2, 0)
+
+    def finish(self) -> np.ndarray:
+        total, squares = self.moments
+        if self.pending is not None:
+            total, squares = self.pending.sum(axis=0), (self.pending**2).sum(axis=0)
+        n = len(self.counts)
+        sd = np.sqrt(np.maximum(squares - total**2 / n, 0) / max(n - 1, 1))
+        # Equal models, as in the first window, differ by rounding alone.
+        differ = sd > 10.0**-TIE_DECIMALS
+        return np.divide(total, sd * n**0.5, out=np.zeros_like(total), where=differ)
+
+
+class Totals:
+    """Adds up the tasks' scores for one feature space."""
+
+    def __init__(self, problem: Problem, targets: ConceptTargets) -> None:
+        self.problem, self.counts = problem, problem.test_counts
+        n_windows, n_pairings = problem.n_windows, len(problem.pairings)
+        self.scores = scores = Scores(np.zeros(len(self.counts)))
+        q = targets.n_dimensions(True) if problem.per_target else 1
+        self.n_alphas = 1
+        for kind in problem.kinds:
+            cells = n_windows, problem.n_test_windows(kind)
+            scores.observed[kind] = np.zeros((len(self.counts), *cells))
+            scores.null[kind] = np.zeros((n_pairings - 1, *cells))
+            scores.alphas[kind] = np.full((len(problem.splits), n_windows, q), np.nan)
+        self.contrasts = {
+            name: _PairedT(n_pairings, n_windows, self.counts)
+            for name, kind in WINDOW_KINDS.items()
+            if kind.is_control and {name, CUMULATIVE.name} <= set(problem.kinds)
+        }
+
+    def add(self, task: Task, part: TaskScores) -> None:
+        """Add one task's scores; a concept's are its mean over the folds it is in."""
+        scores, test = self.scores, self.problem.splits[task.fold][1]
+        weights = 1 / self.counts[test]
+        windows = slice(task.windows.start, task.windows.stop)
+        if windows.start == 0 and self.problem.kinds[0] in task.kinds:
+            scores.baseline[test] += part.baseline * weights
+        n_alphas = part.alphas.shape[1]
+        self.n_alphas = max(self.n_alphas, n_alphas)
+        size = len(task.windows)
+        rows = {k: slice(i * size, (i + 1) * size) for i, k in enumerate(task.kinds)}
+        for kind, own in rows.items():
+            observed, null = part.observed[own] * weights, part.null[:, own]
+            scores.observed[kind][test, windows] += np.moveaxis(observed, 2, 0)
+            scores.null[kind][:, windows] += (
+                null[..., 0]
+                if task.generalizes
+                else np.einsum("...m,m->...", null, weights)
+            )
+            scores.alphas[kind][task.fold, windows, :n_alphas] = part.alphas[own]
+        for control in self.contrasts.keys() & rows.keys():
+            both = np.concatenate([part.observed[None], part.null])[:, :, 0]
+            differences = both[:, rows[CUMULATIVE.name]] - both[:, rows[control]]
+            self.contrasts[control].add(differences, windows, test)
+
+    def finish(self) -> Scores:
+        """Return the scores, without the axes that a kind or model does not have."""
+        scores = self.scores
+        for kind in self.problem.kinds:
+            scores.null[kind] /= len(self.counts)
+            if not WINDOW_KINDS[kind].generalizes:
+                scores.observed[kind] = scores.observed[kind][..., 0]
+                scores.null[kind] = scores.null[kind][..., 0]
+            kept = slice(self.n_alphas) if self.problem.per_target else 0
+            scores.alphas[kind] = scores.alphas[kind][..., kept]
+        for control, contrast in self.contrasts.items():
+            scores.t_values[control] = contrast.finish()
+        return scores
