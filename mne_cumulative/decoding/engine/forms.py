@@ -145,8 +145,8 @@ class FormSolver:
             predictions = predictions.reshape(len(choice), -1, n_pairings, q)
             predictions = np.moveaxis(predictions, 2, 0)
         else:
-            rows, columns = np.tril_indices(n)
-            choice = self.choose((targets @ targets.mT)[:, rows, columns].copy())
+            i, j = np.tril_indices(n)
+            choice = self.choose((targets @ targets.mT)[:, i, j].copy())
             predictions = self.maps[choice.T] @ targets[:, None]
         return predictions, self.alphas[choice - self.first_form[:-1, None]]
 
