@@ -1,6 +1,6 @@
 """The zero-shot ridge decoder, as a scikit-learn estimator."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -14,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._docs import fill_doc
 from ..._resources import limit_blas
+from ..._scaling import too_weak
 from ...features.space import FeatureSpace
 from ...features.targets import average_runs
 from ...features.transform import ProjectedTargets, ScaledTargets, fit_targets
-from ...inputs import list_labels, match_labels, unique_labels
+from ...inputs import CUMULATIVE, list_labels, match_labels, unique_labels
 from ..engine.predictors import FoldWindows
-from ..engine.ridge import Ridge, is_narrow
+from ..engine.ridge import is_narrow
 from ..engine.scores import Scoring
 from .repeats import find_repeats, held_out_errors
 
@@ -209,7 +210,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         chosen: list[np.ndarray] = []
         coefficients: list[np.ndarray] = []
         with limit_blas(small=n_rows < 300):
-            for ridge in _ridges(windows, stops, alphas, coordinates.shape[1]):
+            for ridge in windows.ridges(CUMULATIVE, np.subtract(stops, 1), alphas):
                 if repeats is None:
                     choice, weights = ridge.fit(coordinates, self.alpha_per_target)
                 else:
@@ -383,23 +384,14 @@ def _average_trials(X: np.ndarray, y: ArrayLike) -> tuple[np.ndarray, np.ndarray
     return average_runs(X[np.argsort(rows, kind="stable")], np.bincount(rows)), concepts
 
 
-def _ridges(
-    windows: FoldWindows, stops: Sequence[int], alphas: np.ndarray, n_targets: int
-) -> Iterator[Ridge]:
-    """Yield the windows' models, in batches where the windows are consecutive."""
-    n = windows.n_train
-    batch = max(1, 2**19 // (n * max(n, n_targets)))
-    for run in np.split(stops, np.flatnonzero(np.diff(stops) > 1) + 1):
-        for first in range(run[0] - 1, run[-1], batch):
-            last = min(first + batch, run[-1])
-            yield from windows.cumulative_ridges(range(first, last), alphas)
-
-
 def _predict(models: Sequence[ZeroShotRegressor], X: np.ndarray) -> np.ndarray:
     """Return centred (windows, trials, targets) predictions in the target space."""
     training, width = models[0]._training, models[-1].n_features_in_
     scaled = X.mT.reshape(len(X), -1)[:, :width] - training.mean[:, :width]
     scaled *= training.scale[:, :width]
+    by_sample = scaled.reshape(len(X), -1, training.n_channels)
+    weak = too_weak(by_sample, training.n_rows)
+    scaled[:, weak.ravel()] = 0
     predictions, kernel, done = [], 0.0, 0
     for model in models:
         stop = model.n_features_in_

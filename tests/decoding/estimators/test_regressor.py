@@ -110,6 +110,16 @@ def test_shared_windows_act_as_separate_fits(step):
     assert cross_val_predict(estimator, X, Y[:, :1], cv=2).shape == (12, 7 // step, 1)
 
 
+@pytest.mark.parametrize("meta", [CumulativeSlidingEstimator, SlidingEstimator])
+def test_a_channel_that_was_too_weak_in_training_is_not_used(meta):
+    X, features = simulate(50, 30, 4)
+    weak, level = X[:40].copy(), X[40:].copy()
+    weak[:, 0] /= 100
+    level[:, 0] = weak[:, 0].mean(axis=0)
+    model = meta(ZeroShotRegressor(features)).fit(weak, names(40))
+    assert_allclose(model.predict(X[40:]), model.predict(level))
+
+
 def test_score_refuses_seen_concepts_but_not_equal_vectors():
     X, base = simulate(8, 4, 1)
     vectors = base.vectors.copy()
