@@ -169,7 +169,7 @@ def write_csv(frame: pd.DataFrame, fname: PathLike, *, overwrite: bool) -> None:
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         frame[column] = frame[column].astype("category").map(as_text, na_action=None)
     with atomic_path(fname, overwrite=overwrite) as partial:
-        frame.to_csv(partial, index=False)
+        frame.to_csv(partial, index=False, float_format="%.9g")
 
 
 def safe_name(text: object) -> str:

@@ -84,7 +84,8 @@ class OutputFolder:
                     "to have written it, so even --overwrite does not replace it. Move "
                     "or delete it, or choose another folder."
                 )
-            check_writable(self.path / name, overwrite)
+            if (self.path / name).exists():
+                check_writable(self.path / name, overwrite)
 
     @contextmanager
     def writing(self, name: str, source: str = "") -> Iterator[Path]:

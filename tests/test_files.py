@@ -48,7 +48,7 @@ def test_text_stays_text(tmp_path):
     frame = pd.DataFrame({"=a": ["=1+1", "-x", "dog", None], "b": [-1.5, 2, 3, 4]})
     write_csv(frame, tmp_path / "t.csv", overwrite=False)
     lines = (tmp_path / "t.csv").read_text().splitlines()
-    assert lines == ["'=a,b", "'=1+1,-1.5", "'-x,2.0", "dog,3.0", ",4.0"]
+    assert lines == ["'=a,b", "'=1+1,-1.5", "'-x,2", "dog,3", ",4"]
     names = [safe_name(text) for text in ("../x", "x", "/x", "..", "<b>x</b>", "")]
     assert len(set(names)) == 6 and not any(set(name) & set("./<") for name in names)
 

@@ -28,7 +28,7 @@ def add_analysis_arguments(parser: ArgumentParser) -> None:
     """Add a flag for each setting, and those that stand for objects."""
     add = parser.add_argument
     add("--out", required=True, metavar="DIR", help="the folder for the results")
-    add_arguments(parser, Settings, exclude=["windows"])
+    add_arguments(parser, Settings, exclude=["windows", "paper"])
     parser.set_defaults(rng=DEFAULT_SEED)
     flag = next(f.metadata["flag"] for f in fields(Settings) if f.name == "windows")
     add(

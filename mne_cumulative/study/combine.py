@@ -15,10 +15,10 @@ Given: TypeAlias = DecodingResult | PathLike | Mapping[str, DecodingResult | Pat
 # Every other recorded setting must agree, including any that is added later.
 _OF_THE_PARTICIPANT = {
     *("n_concepts", "excluded_trials", "excluded_concepts", "excluded_test_trials"),
-    *("seed", "concept_pool", "versions", "name"),
+    *("seed", "concept_pool", "versions", "name", "keep_predictions"),
     *("tmin", "tmax", "permuted"),  # compared as "times" and "permute"
 }
-_OF_THE_SPACE = {"n_features", "n_components"}
+_OF_THE_SPACE = {"n_features", "n_components", "standardize", "origin"}
 
 
 def combine_results(

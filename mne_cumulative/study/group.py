@@ -1,17 +1,22 @@
 """A group's results."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from .._docs import fill_doc
+from .._options import check_choice
 from ..decoding.results.curves import significance_marks
-from ..inputs import list_labels
-from ..viz.decoding import plot_curves
-from ..viz.group import Panels
+from ..inputs import counted, list_labels
+from ..viz.decoding import GAIN_LABEL, plot_curves
+from ..viz.group import Draw, Panels, plot_models
 from .paper import PaperAnalyses
+from .population import ALPHA, PopulationAnalyses
 
 
-class GroupResult(PaperAnalyses):
+class GroupResult(PopulationAnalyses, PaperAnalyses):
     """Decoding results of several participants, for several feature spaces.
 
     It comes from :func:`run_study`, :func:`read_study` or :func:`combine_results`.
@@ -35,6 +40,13 @@ class GroupResult(PaperAnalyses):
         And ``clusters[model]`` a :class:`ClusterResult`.
     no_grand_average : str | None
         Why :func:`run_study` made no grand average.
+    sensor_rsa : dict
+        With RSA and five or more participants, each model's :class:`SensorRSATest`.
+    arrivals : dict
+        For each model, the group's :class:`Arrivals`, if :func:`run_study` found them.
+    confounds_left_in : GroupResult | None
+        If confounds were removed, the participants decoded without that. Its last
+        model is the confounds themselves, so that the others can be compared with it.
     """
 
     def __repr__(self) -> str:
@@ -44,34 +56,72 @@ class GroupResult(PaperAnalyses):
         )
 
     @fill_doc()
-    def plot(self, model: str, *, axes: Panels = None, show: bool = True) -> Figure:
-        """Plot the participants' mean curves, with the marks of :meth:`test`.
+    def plot(
+        self,
+        model: str | None = None,
+        *,
+        measure: str = "gain",
+        axes: Panels = None,
+        show: bool = True,
+    ) -> Figure:
+        """Plot the participants' mean curves, with standard errors over participants.
+
+        The marks are those of :meth:`population_test` if ``speaks_of_population``,
+        and else those of :meth:`test`.
 
         Parameters
         ----------
-        model : str
-            The feature space.
-        %(axes)s
+        model : str | None
+            The feature space. None gives each a panel.
+        measure : "gain" | "z" | "score"
+            The gain over the baseline, the z that is tested, or the score itself.
+        axes : matplotlib.axes.Axes | list of matplotlib.axes.Axes | None
+            One for each panel.
         %(show)s
 
         Returns
         -------
-        fig : matplotlib.figure.Figure
-            The figure; its bands are standard errors over participants.
+        %(fig)s
         """
-        results = self.results_of(model)
-        windows, contrasts = self.test(model)
-        return plot_curves(
+        check_choice("measure", measure, ("gain", "z", "score"))
+        models = self.models if model is None else [model]
+        panels = {model: self._panel(model, measure) for model in models}
+        who = f"mean of {counted(len(self.participants), 'participant')}"
+        return plot_models(panels, who, measure != "score", axes, show)
+
+    def _panel(self, model: str, measure: str) -> Draw:
+        results, kinds = self.results_of(model), self.first.curve_kinds
+        if measure == "z":
+            self._require_permutations()
+        label, baseline = {
+            "gain": (GAIN_LABEL, 0),
+            "z": ("Information (z)", 0),
+            "score": (
+                self.first.scoring.label,
+                np.mean([r.baseline.mean() for r in results]),
+            ),
+        }[measure]
+        curves = {}
+        for kind in kinds or [self.main_kind]:
+            if measure == "score":
+                values = np.array([result[kind].mean for result in results])
+            else:
+                values = (
+                    self._z(model, kind)[0]
+                    if measure == "z"
+                    else self._gains(model, kind)
+                )
+            curves[kind] = values.mean(axis=0), pd.DataFrame(values).sem().to_numpy()
+        marks = significance_marks(*self.test(model), ALPHA)[0]
+        if self.speaks_of_population and len(self.first.permutations):
+            marks = {f"{k} beats chance": self._significant(model, k) for k in kinds}
+        return partial(
+            plot_curves,
             self.times,
-            {
-                kind: (windows[kind].mean, windows[kind].sem)
-                for kind in results[0].curve_kinds
-            },
-            float(np.mean([result.baseline.mean() for result in results])),
-            significance_marks(windows, contrasts, 0.05),
-            ylabel=results[0].scoring.label,
-            title=f"{model}: mean of {len(results)} participants",
-            legend=True,
-            axes=axes,
-            show=show,
+            curves,
+            float(baseline),
+            marks,
+            ylabel=label,
+            title=None,
+            legend=False,
         )

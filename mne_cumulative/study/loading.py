@@ -17,6 +17,7 @@ Loaded = TypeVar("Loaded")
 Source: TypeAlias = Loaded | PathLike | Callable[[], Loaded]
 ByParticipant: TypeAlias = Mapping[str, Loaded] | Sequence[Loaded]
 
+_LOAD_BYTES = 2e8
 # How MNE names the parts of a large file: what marks a later part, and the first.
 _BIDS_PART = re.compile(r"_split-\d+(?=_epo\.fif(\.gz)?$)")
 _PARTS = {_BIDS_PART: "_split-01", re.compile(r"-\d+(?=\.fif(\.gz)?$)"): ""}
@@ -132,12 +133,13 @@ def load(source: Source[Loaded], read: Callable[[Path], Loaded]) -> Loaded:
 
 def _read_epochs(path: Path) -> mne.BaseEpochs:
     epochs = mne.read_epochs(path, proj=False, preload=False)
-    epochs.get_data(item=-1)  # a cut file fails only when its end is read
-    return epochs
+    last = epochs.get_data(item=-1)  # a cut file fails only when its end is read
+    # Reading trial by trial is slow, and only large recordings need it.
+    return epochs.load_data() if last.nbytes * len(epochs) < _LOAD_BYTES else epochs
 
 
 def load_epochs(source: Source[Loaded]) -> Loaded:
-    """Like `load`; a file is opened whole, without loading its trials."""
+    """Like `load`; a split file must be given by its first part."""
     if isinstance(source, str | os.PathLike) and (
         first := _first_part(Path(source).expanduser())
     ):

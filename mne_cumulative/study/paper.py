@@ -48,7 +48,9 @@ class PaperAnalyses(Sample):
         tables = {
             (name, model): result.plateau_table(no_gain=self.no_gain).assign(
                 concept=[label_key(concept) for concept in result.concepts],
-                beats_chance=(result[CUMULATIVE.name].pvalues_corrected < 0.05).any(),
+                beats_chance=(
+                    result[CUMULATIVE.name].test.pvalues_corrected < 0.05
+                ).any(),
             )
             for name, results in groups.items()
             for model, result in results.items()
@@ -197,7 +199,9 @@ class PaperAnalyses(Sample):
         self._require_grand_average()
         results = self.grand_average.values()
         matrices = [r.plot_generalization for r in results if GENERALIZING.name in r]
-        curves = [partial(r.plot, legend=False) for r in results if r.curve_kinds]
+        curves = [
+            partial(r.plot, gain=False, legend=False) for r in results if r.curve_kinds
+        ]
         n_matrices = bool(matrices) * (1 + bool(len(self.first.permutations)))
         return viz.plot_model_rows(matrices, n_matrices, curves, show)
 
@@ -242,7 +246,10 @@ class PaperAnalyses(Sample):
             name: {k: result.plateau(k, no_gain=self.no_gain).time for k in kinds}
             for name, result in results.items()
         }
-        curves = {name: partial(r.plot, legend=False) for name, r in results.items()}
+        curves = {
+            name: partial(r.plot, gain=False, legend=False)
+            for name, r in results.items()
+        }
         return viz.plot_participants(curves, latencies, model, axes, show)
 
     @fill_doc()

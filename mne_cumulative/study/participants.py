@@ -1,12 +1,13 @@
 """Participants' data: reading them, checking that they are alike, and their mean."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
 import mne
 import numpy as np
+import pandas as pd
 
 from .._resources import progress
 from ..features import FeatureSpace
@@ -180,19 +181,46 @@ def grand_average(data: Mapping[str, ConceptData]) -> ConceptData:
     parts = keep_common_concepts(data)
     names = list(dict.fromkeys(name for one in parts for name in one.ch_names))
     position = {name: row for row, name in enumerate(names)}
-    first = parts[0]
-    sums = np.zeros((len(first.concepts), len(names), len(first.times)))
-    counts = np.zeros(len(names))
-    for one in parts:
-        rows = [position[name] for name in one.ch_names]
-        sums[:, rows] += one.data
-        counts[rows] += 1
+    rows = [np.array([position[name] for name in one.ch_names]) for one in parts]
+    share = 1 / np.bincount(np.concatenate(rows))[:, np.newaxis]
+    first, confounds = parts[0], mean_confounds(parts)
+
+    def mean(arrays: list[np.ndarray | None]) -> np.ndarray | None:
+        known = [array for array in arrays if array is not None]
+        if len(known) < len(parts) or len({array.shape[2] for array in known}) > 1:
+            return None
+        sums = np.zeros((len(first.concepts), len(names), known[0].shape[2]))
+        for own, array in zip(rows, known, strict=True):
+            sums[:, own] += array
+        return share * sums
+
+    noise = None
+    if all(one.noise is not None for one in parts):
+        # People's noise is independent, so its covariances add.
+        noise = np.zeros((len(first.concepts), len(names), len(names)))
+        for own, one in zip(rows, parts, strict=True):
+            noise[:, own[:, np.newaxis], own] += one.noise
+        noise *= share * share.T
     return replace(
         first,
-        data=sums / counts[:, None],
+        data=np.asarray(mean([one.data for one in parts])),
+        before=mean([one.before for one in parts]),
+        noise=noise,
         counts=np.sum([one.counts for one in parts], axis=0),
         ch_names=names,
+        confounds=None if confounds.empty else confounds.to_numpy(),
+        confound_names=tuple(confounds),
         info=None,
+        sequence=None,
         excluded_trials=(),
         excluded_concepts=(),
     )
+
+
+def mean_confounds(data: Iterable[ConceptData]) -> pd.DataFrame:
+    """Return each concept's confounds, averaged over those who have the concept."""
+    tables = [
+        pd.DataFrame(one.confounds, one.concepts, one.confound_names) for one in data
+    ]
+    # A participant has no column for a category that they never saw.
+    return pd.concat(tables).astype(float).fillna(0).groupby(level=0, sort=False).mean()

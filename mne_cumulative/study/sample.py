@@ -1,15 +1,21 @@
 """What a group result holds, and its tests of these very participants."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..decoding import Contrast, DecodingResult, WindowResult
-from ..decoding.results.curves import significance_marks
+from ..decoding.results.checks import describe_failures
+from ..decoding.results.curves import (
+    InformationTest,
+    PermutationTest,
+    significance_marks,
+)
 from ..inputs import label_key
-from ..rsa import ClusterResult, SearchlightResult, SensorRDMs
+from ..rsa import ClusterResult, SearchlightResult, SensorRDMs, SensorRSATest
 from ..stats import ranges_table
 
 
@@ -29,6 +35,8 @@ class Sample:
     searchlights: dict[str, dict[str, SearchlightResult]] = field(default_factory=dict)
     clusters: dict[str, ClusterResult] = field(default_factory=dict)
     no_grand_average: str | None = None
+    sensor_rsa: dict[str, SensorRSATest] = field(default_factory=dict)
+    confounds_left_in: Self | None = None
 
     def __post_init__(self) -> None:
         check_no_gain(self.no_gain)
@@ -94,7 +102,7 @@ class Sample:
         """Test the participants' mean curve against the mean of their own nulls.
 
         A significant window has information in at least some of these
-        participants; it does not say how common that is in the population.
+        participants. For the population, see :meth:`population_test`.
 
         Parameters
         ----------
@@ -104,30 +112,78 @@ class Sample:
         Returns
         -------
         windows : dict of WindowResult
-            By window kind, with one row of ``scores`` a participant.
+            By window kind, with one row of ``scores`` a participant, and the mean of
+            their ``information`` tests.
         contrasts : dict of Contrast
             The participants' mean paired t, by control kind.
         """
+        results, settings = self._matching_results(model), self.first.settings
+        how = settings["scoring"], settings["correction"]
+        baselines = np.array([result.baseline.mean() for result in results])
+        windows, contrasts = {}, {}
+        for kind in results[0]:
+            own = [result[kind] for result in results]
+            windows[kind] = WindowResult(
+                np.array([window.mean for window in own]),
+                _mean_null(own),
+                None,
+                *how,
+                baselines,
+                _mean_test([window.information for window in own]),
+                settings["paper"],
+            )
+        for control in results[0].contrasts:
+            tests = [result.contrasts[control] for result in results]
+            t = np.mean([test.t for test in tests], axis=0)
+            contrasts[control] = Contrast(t, _mean_null(tests), *how)
+        return windows, contrasts
+
+    def _matching_results(self, model: str) -> list[DecodingResult]:
         results = self.results_of(model)
-        first = results[0]
-        if not all(_same_permutations(first, result) for result in results):
+        if not all(_same_permutations(results[0], result) for result in results):
             raise NoSuchResult(
                 "The group test needs the same permutations in all participants, as "
                 "their responses to a concept are alike. Decode them with one rng "
                 "and n_permutations and, if they lack concepts, one concept_pool."
             )
-        how = first.settings["scoring"], first.settings["correction"]
+        return results
 
-        windows, contrasts = {}, {}
-        for kind in first:
-            curves = [result[kind] for result in results]
-            scores = np.array([curve.mean for curve in curves])
-            windows[kind] = WindowResult(scores, _mean_null(curves), None, *how)
-        for control in first.contrasts:
-            tests = [result.contrasts[control] for result in results]
-            t = np.mean([test.t for test in tests], axis=0)
-            contrasts[control] = Contrast(t, _mean_null(tests), *how)
-        return windows, contrasts
+    def _require_permutations(self) -> None:
+        if not len(self.first.permutations):
+            raise NoSuchResult("Nothing was tested, as n_permutations=0.")
+
+    def _checks(self, model: str) -> dict[str, InformationTest]:
+        found: dict[str, list[InformationTest]] = {}
+        for result in self._matching_results(model):
+            for name, test in result.checks.items():
+                found.setdefault(name, []).append(test)
+        return {k: mean for k, tests in found.items() if (mean := _mean_test(tests))}
+
+    def failed_checks(self, model: str) -> dict[str, str]:
+        """Say, for each of a model's :meth:`checks` that fails, what to do about it."""
+        return describe_failures(self._checks(model))
+
+    def checks(self) -> pd.DataFrame:
+        """Test for information before the stimulus, and for a telltale trial order.
+
+        These are the checks of :class:`DecodingResult`, on the mean z of the
+        participants whose data allow them.
+
+        Returns
+        -------
+        table : pandas.DataFrame
+            By model and check: ``z``, ``p``, and whether it ``failed``, at 0.01.
+        """
+        rows = {
+            (model, name): (test.z.item(), test.pvalues.item(), name in failed)
+            for model in self.models
+            for failed in [self.failed_checks(model)]
+            for name, test in self._checks(model).items()
+        }
+        if not rows:
+            raise NoSuchResult("These data and settings allow no check.")
+        index = pd.MultiIndex.from_tuples(rows, names=["model", "check"])
+        return pd.DataFrame(rows.values(), index, ["z", "p", "failed"])
 
     def significant_ranges(self, alpha: float = 0.05) -> pd.DataFrame:
         """List when each group test is significant; see :meth:`test`.
@@ -142,11 +198,10 @@ class Sample:
         table : pandas.DataFrame
             As from :meth:`DecodingResult.significant_ranges`, by model and test.
         """
-        if not len(self.first.permutations):
-            raise NoSuchResult("Nothing was tested, as n_permutations=0.")
+        self._require_permutations()
         tables = {
             model: ranges_table(
-                significance_marks(*self.test(model), alpha), self.times
+                *significance_marks(*self.test(model), alpha), self.times
             )
             for model in self.models
         }
@@ -159,8 +214,17 @@ def check_no_gain(no_gain: str) -> None:
         raise ValueError(f"no_gain must be 'nan' or 'first', got {no_gain!r}.")
 
 
-def _mean_null(tests: list[WindowResult] | list[Contrast]) -> np.ndarray:
-    return sum((test.null for test in tests[1:]), tests[0].null) / len(tests)
+def _mean_null(tests: Sequence[PermutationTest]) -> np.ndarray:
+    count = min(len(test.null) for test in tests)  # 0 if anyone has no refits
+    return sum((t.null[:count] for t in tests[1:]), tests[0].null[:count]) / len(tests)
+
+
+def _mean_test(given: Sequence[InformationTest | None]) -> InformationTest | None:
+    tests = [test for test in given if test is not None]
+    if len(tests) < len(given):
+        return None
+    z = np.mean([test.z for test in tests], axis=0)
+    return InformationTest(z, _mean_null(tests), tests[0].correction)
 
 
 def _same_permutations(one: DecodingResult, other: DecodingResult) -> bool:

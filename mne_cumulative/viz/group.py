@@ -50,6 +50,34 @@ def _label_rows(ax: Axes, names: pd.Index) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def plot_models(
+    panels: Mapping[str, Draw], who: str, sharey: bool, axes: Panels, show: bool
+) -> Figure:
+    """Draw each model's curves in a panel."""
+    n_rows = -(-len(panels) // 3) if axes is None else 1
+    n_columns = -(-len(panels) // n_rows)
+    size = (6.4, 4.2) if n_columns == 1 else (4.0, 3.0 + 0.6 / n_rows)
+    fig, grid = make_axes(axes, n_rows, n_columns, size)
+    for ax, (model, draw) in zip(grid.flat, panels.items(), strict=False):
+        draw(axes=ax, show=False)
+        ax.set_title(plain(model) + f": {who}" * (len(panels) == 1))
+    for ax in grid.flat[len(panels) :]:
+        ax.remove()
+    if axes is not None:
+        grid.flat[0].legend(fontsize=8, framealpha=0.8)
+        return finish(fig, show)
+    limits = np.array([ax.get_ylim() for ax in fig.axes])
+    for index, ax in enumerate(fig.axes):
+        if sharey:
+            ax.set_ylim(limits.min(), limits.max())
+        if index % n_columns:
+            ax.set_ylabel("")
+    if len(panels) > 1:
+        fig.suptitle(who.capitalize())
+    share_legend(fig, 3 if n_columns < 3 else 5)
+    return finish(fig, show)
+
+
 def plot_model_rows(
     matrices: Sequence[Draw], n_matrices: int, curves: Sequence[Draw], show: bool
 ) -> Figure:
