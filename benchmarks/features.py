@@ -1,11 +1,13 @@
 """Feature spaces against the plain ways to make them, on simulated data.
 
-python benchmarks/features.py                # all jobs; needs 4 GB of temporary disk
+python benchmarks/features.py                # all offline jobs; 1 GB of temporary disk
+python benchmarks/features.py --job models   # downloads four Hugging Face models
 python benchmarks/features.py --job pca
 python benchmarks/features.py --tiny
 """
 
 import argparse
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +17,12 @@ import pandas as pd
 from _timing import isolated, row, timed
 from PIL import Image
 
-from mne_cumulative.features import cornet_features, read_features, word_features
+from mne_cumulative.features import (
+    cornet_features,
+    pretrained_features,
+    read_features,
+    word_features,
+)
 from mne_cumulative.features.cornet import load_cornet
 from mne_cumulative.features.images import imagenet_input, read_image
 from mne_cumulative.features.targets import ConceptTargets
@@ -74,6 +81,14 @@ def pca(folder, tiny):
     )
 
 
+def write_pictures(folder, count):
+    rng = np.random.default_rng(0)
+    paths = [folder / f"{index}.jpg" for index in range(count)]
+    for path in paths:
+        Image.fromarray(rng.integers(256, size=(400, 400, 3), dtype="u1")).save(path)
+    return paths
+
+
 def our_layers(paths, weights):
     import torch  # noqa: F401  (imported before the clock starts, as for the peer)
 
@@ -105,10 +120,7 @@ def layers(folder, tiny):
 
     torch.manual_seed(0)
     torch.save(CORnetS().state_dict(), weights := folder / "random.pth")
-    rng = np.random.default_rng(0)
-    paths = [folder / f"{index}.jpg" for index in range(2 if tiny else 300)]
-    for path in paths:
-        Image.fromarray(rng.integers(256, size=(400, 400, 3), dtype="u1")).save(path)
+    paths = write_pictures(folder, 2 if tiny else 300)
     seconds, peak = isolated(our_layers, paths, weights)
     sampled = paths[:N_SAMPLED_PICTURES]
     sample, _ = isolated(pass_per_layer, sampled, weights)
@@ -121,9 +133,71 @@ def layers(folder, tiny):
     )
 
 
-def our_words(fname, wanted):
-    import gensim  # noqa: F401  (imported before the clock starts, as for the peer)
+def transformers_loop(name, stimuli, pictures, batch_size):
+    """Return the last layer's means, from padded batches as users write them."""
+    import torch
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
+    model = AutoModel.from_pretrained(name)
+    prepare = (AutoImageProcessor if pictures else AutoTokenizer).from_pretrained(name)
+    if not pictures:
+        prepare.pad_token = prepare.pad_token or prepare.eos_token
+    means = []
+    for start in range(0, len(stimuli), batch_size):
+        batch = stimuli[start : start + batch_size]
+        if pictures:
+            inputs = prepare([Image.open(path) for path in batch], return_tensors="pt")
+        else:
+            inputs = prepare(batch, padding=True, return_tensors="pt")
+        with torch.no_grad():
+            state = model(**inputs).last_hidden_state
+        if pictures:
+            means.append(state.mean((2, 3) if state.ndim == 4 else 1))
+        else:
+            mask = inputs["attention_mask"][..., None]
+            means.append((state * mask).sum(1) / mask.sum(1))
+    return torch.cat(means).numpy()
+
+
+def compare_model(name, stimuli, pictures):
+    def ours(part, **options):
+        options["images" if pictures else "texts"] = part
+        spaces = pretrained_features(name, concepts=range(len(part)), **options)
+        return spaces["last"].vectors
+
+    small = [ours(stimuli[:4], batch_size=size) for size in (1, 3)]  # also warms up
+    seconds, vectors = timed(lambda: ours(stimuli))
+    size = 8 if pictures else 64
+    peer, theirs = timed(lambda: transformers_loop(name, stimuli, pictures, size))
+    gap = max(np.abs(each - theirs[: len(each)]).max() for each in [vectors, *small])
+    note = f"a batched transformers loop; values differ by {gap:.0e} at any batch size"
+    row(f"{name.partition('/')[2][:32]}, {len(stimuli)}", seconds, peer, note=note)
+
+
+def models(folder, tiny):
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    paths = write_pictures(folder, 4 if tiny else 48)
+    for name in ("microsoft/resnet-50", "facebook/dinov2-small"):
+        compare_model(name, paths, pictures=True)
+    rng = np.random.default_rng(0)
+    nouns = ["dog", "saw", "alligator", "harpsichord", "cloud", "wheelbarrow", "pear"]
+    sizes = rng.integers(1, 6, 4 if tiny else 500)
+    phrases = [" ".join(rng.choice(nouns, size)) for size in sizes]
+    minilm = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    for name in ("distilbert/distilgpt2", minilm):
+        compare_model(name, phrases, pictures=False)
+    published = Path(os.environ.get("MNE_CUMULATIVE_DATA", ""), "noun_eeg/minilm.npz")
+    if published.exists():
+        space = read_features(published)
+        ours = pretrained_features(minilm, texts=space.concepts)["last"]
+        gap = np.abs(ours.vectors - space.vectors).max()
+        print(f"MiniLM differs from {published.name} by {gap:.0e}")
+
+
+def our_words(fname, wanted):
     return timed(lambda: word_features(wanted, fname).vectors)
 
 
@@ -150,7 +224,7 @@ def write_words(fname, n_words):
 
 
 def words(folder, tiny):
-    n_words = 1000 if tiny else 1_000_000
+    n_words = 1000 if tiny else 300_000
     # The file's last word is among them, so that all of it is searched.
     wanted = [f"w{index}" for index in np.linspace(0, n_words - 1, 60, dtype=int)]
     for kind, name in dict(binary="words.bin", text="words.vec").items():
@@ -183,9 +257,9 @@ def table(folder, tiny):
 if __name__ == "__main__":
     jobs = dict(pca=pca, layers=layers, words=words, table=table)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--job", choices=[*jobs, "all"], default="all")
+    parser.add_argument("--job", choices=[*jobs, "models", "all"], default="all")
     parser.add_argument("--tiny", action="store_true", help="only check that it runs")
     args = parser.parse_args()
-    for job in jobs.values() if args.job == "all" else [jobs[args.job]]:
+    for job in jobs.values() if args.job == "all" else [jobs.get(args.job, models)]:
         with TemporaryDirectory() as scratch:
             job(Path(scratch), args.tiny)

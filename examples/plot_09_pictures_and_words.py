@@ -4,7 +4,7 @@ Are my pictures or my words decoded first?
 
 Feature spaces usually come from the stimuli: a network's responses to the pictures,
 and word vectors for their names. This example makes both from files, and needs
-``pip install torch gensim``.
+``pip install torch``.
 
 So that it runs offline, everything is a stand-in. The brain data are simulated, the
 pictures and word vectors are made from the simulation's features, and **the network's
@@ -53,7 +53,8 @@ for ax, path in zip(axes, sorted(pictures.glob("*/*.png")), strict=False):
 # From files to feature spaces
 # ----------------------------
 # Any torch network will do. For the paper's visual spaces, call
-# ``mc.cornet_features(pictures)`` instead, which downloads trained weights.
+# ``mc.cornet_features(pictures)`` instead, which downloads trained weights. Models
+# of pictures or text come by name from :func:`~mne_cumulative.pretrained_features`.
 
 torch.manual_seed(0)
 network = torch.nn.Sequential(

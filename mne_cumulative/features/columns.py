@@ -80,6 +80,32 @@ class Table:
             raise self._doubt(columns[place], "looks like a counter or a code")
         return space
 
+    def to_confounds(
+        self, roles: Roles, columns: Columns, categorical: Columns
+    ) -> FeatureSpace:
+        """Make a space of columns, with one "name=value" for each value of text."""
+        coded, parts = self.find(categorical), []
+        chosen = list(dict.fromkeys(self.find(columns) + coded))
+        if not chosen:
+            raise ValueError("Name at least one column of confounds.")
+        concepts = self.labelling(roles, chosen).concepts
+        for column in chosen:
+            name, is_number = (
+                self.names[column] or str(column),
+                self._numbers(column).notna(),
+            )
+            if (
+                column in coded
+                or self.cells[column].dtype == "category"
+                or not is_number.any()
+            ):
+                values = self.read_labels(column, "value")
+                parts.append(pd.get_dummies(pd.Series(values), name, "="))
+            else:
+                parts.append(pd.DataFrame(self.read_numbers([column]), columns=[name]))
+        frame = pd.concat(parts, axis=1)
+        return FeatureSpace(frame, concepts, names=frame.columns)
+
     def labelling(self, roles: Roles, taken: list[int]) -> Labelling:
         """Read the labels and categories, choosing among the columns not ``taken``."""
         groups = self.find(roles.categories)

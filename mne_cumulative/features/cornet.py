@@ -35,6 +35,7 @@ def cornet_features(
     weights: PathLike | None = None,
     layers: str | Iterable[str] = ("V1", "V2", "V4", "IT"),
     recurrent_pass: int | Mapping[str, int] = 0,
+    pooling: str | None = "none",
     background: Colour = "white",
     batch_size: int = 8,
     device: "str | torch.device | None" = None,
@@ -58,7 +59,10 @@ def cornet_features(
     recurrent_pass : int | dict
         The pass to take of V2 (0 or 1), V4 (0 to 3) and IT (0 or 1). A dict gives
         it by layer, with 0 for those left out.
-    %(running)s
+    %(pooling)s
+    %(background)s
+    %(batch_size)s
+    %(device)s
     %(n_components)s
     %(categories)s
     %(verbose)s
@@ -95,29 +99,37 @@ def cornet_features(
                 f"{index}. Give recurrent_pass by layer, as in {{'V4': 3}}."
             )
     paths, labels = list_images(images, concepts)  # before any download
+    fname = _fetch_weights() if weights is None else Path(weights).expanduser()
     spaces = network_features(
-        load_cornet(weights),
+        load_cornet(fname),
         paths,
         labels,
         layers=[f"{layer}.output" for layer in passes],
         recurrent_pass={f"{layer}.output": index for layer, index in passes.items()},
+        pooling=pooling,
         background=background,
         batch_size=batch_size,
         device=device,
         n_components=n_components,
         categories=categories,
     )
-    return dict(zip(passes, spaces.values(), strict=True))
+    checkpoint = file_digest(fname)[:8]
+    return {
+        layer: space.replace(
+            origin=space.origin
+            | dict(model="CORnet-S", revision=f"weights-{checkpoint}", layer=layer)
+        )
+        for layer, space in zip(passes, spaces.values(), strict=True)
+    }
 
 
-def load_cornet(weights: PathLike | None) -> "torch.nn.Module":
+def load_cornet(weights: PathLike) -> "torch.nn.Module":
     """Get CORnet-S in evaluation mode, with every weight from the checkpoint."""
     import torch
 
     from .cornet_network import CORnetS
 
-    fname = _fetch_weights() if weights is None else Path(weights).expanduser()
-    if not fname.is_file():
+    if not (fname := Path(weights)).is_file():
         raise FileNotFoundError(f"There is no checkpoint {fname}.")
     try:
         checkpoint = torch.load(fname, map_location="cpu", weights_only=True)

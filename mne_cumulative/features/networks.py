@@ -14,6 +14,7 @@ from .._resources import progress
 from ..inputs import Labels, list_labels
 from ._docs import fill_features_doc
 from .images import Colour, Pictures, imagenet_input, list_images, read_image
+from .origin import POOLINGS
 from .space import Categories, FeatureSpace
 from .targets import Components
 
@@ -30,6 +31,7 @@ def network_features(
     *,
     layers: str | Iterable[str],
     recurrent_pass: int | Mapping[str, int] = 0,
+    pooling: str | None = "none",
     preprocess: Callable[[Image], ArrayLike] | None = None,
     background: Colour = "white",
     batch_size: int = 8,
@@ -54,11 +56,14 @@ def network_features(
     recurrent_pass : int | dict
         Which output to take of a layer that runs several times, counted from 0.
         A dict gives it by layer, with 0 for those left out.
+    %(pooling)s
     preprocess : callable | None
         Turns an RGB ``PIL.Image.Image`` into the network's input, an array or
         tensor without a batch axis. None resizes to 224 x 224 without cropping and
         normalises with ImageNet's means and standard deviations.
-    %(running)s
+    %(background)s
+    %(batch_size)s
+    %(device)s
     %(n_components)s
     %(categories)s
     %(verbose)s
@@ -66,7 +71,7 @@ def network_features(
     Returns
     -------
     features : dict of FeatureSpace
-        For each layer, its flattened outputs in float32, one row a picture.
+        For each layer, its outputs in float32, one row a picture.
 
     Examples
     --------
@@ -79,12 +84,11 @@ def network_features(
 
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, got {type(model).__name__}.")
-    if batch_size < 1:
-        raise ValueError(f"batch_size must be at least 1, got {batch_size!r}.")
+    pooling = check_batches(batch_size, pooling)
     passes = check_passes(layers, recurrent_pass)
     paths, labels = list_images(images, concepts)
     # Finds bad categories now, rather than after the long part.
-    FeatureSpace(np.zeros(len(labels)), labels, categories=categories)
+    template = FeatureSpace(np.zeros(len(labels)), labels, categories=categories)
 
     def load(batch: list[Path]) -> torch.Tensor:
         prepare = preprocess or imagenet_input
@@ -93,24 +97,42 @@ def network_features(
 
     starts = range(0, len(paths), batch_size)
     batches = (load(paths[start : start + batch_size]) for start in starts)
-    outputs = record_layers(
-        model, progress(batches, len(starts), "Pictures"), len(paths), passes, device
-    )
+    shown = progress(batches, len(starts), "Pictures")
+    outputs = record_layers(model, shown, len(paths), passes, device, pooling)
+    origin = dict(model=type(model).__name__, pooling=pooling)
     return {
-        layer: FeatureSpace(
-            outputs[layer], labels, n_components=n_components, categories=categories
+        layer: template.replace(
+            vectors=outputs[layer],
+            n_components=n_components,
+            origin=origin | dict(layer=layer) | ({"pass": str(n)} if n else {}),
         )
-        for layer in passes
+        for layer, n in passes.items()
     }
+
+
+def check_batches(batch_size: int, pooling: str | None) -> str:
+    """Refuse a bad batch size or pooling; return the pooling's name."""
+    if batch_size < 1:
+        raise ValueError(f"batch_size must be at least 1, got {batch_size!r}.")
+    if pooling is not None and pooling not in POOLINGS:
+        raise ValueError(f"pooling must be one of {list(POOLINGS)}, got {pooling!r}.")
+    return pooling or "none"
+
+
+def list_layers(layers: str | int | Iterable[str | int]) -> list[str]:
+    """Return the names of one or more layers."""
+    if isinstance(layers, str) or not isinstance(layers, Iterable):
+        layers = [layers]
+    if not (names := [str(layer) for layer in layers]):
+        raise ValueError("layers is empty.")
+    return names
 
 
 def check_passes(
     layers: str | Iterable[str], recurrent_pass: int | Mapping[str, int]
 ) -> dict[str, int]:
     """Get the pass to record for each layer."""
-    names = [layers] if isinstance(layers, str) else list(layers)
-    if not names:
-        raise ValueError("layers is empty.")
+    names = list_layers(layers)
     if not isinstance(recurrent_pass, Mapping):
         recurrent_pass = dict.fromkeys(names, recurrent_pass)
     if unknown := [name for name in recurrent_pass if name not in names]:

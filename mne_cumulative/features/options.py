@@ -10,6 +10,8 @@ from .._options import number_or_text, option
 from .targets import Components
 
 Columns = Hashable | Iterable[Hashable]
+_SETTINGS = ("n_components", "standardize", "metric")
+OF_FEATURES_ONLY = ("vectors", "ignore", "categories", "labels_file", *_SETTINGS)
 _COLUMN = dict(type=number_or_text, metavar="COLUMN")
 
 
@@ -78,8 +80,7 @@ class Roles:
 
     def settings(self) -> dict[str, Any]:
         """Return the settings of a `FeatureSpace` that were given."""
-        names = ("n_components", "standardize", "metric")
-        return {n: value for n in names if (value := getattr(self, n)) is not None}
+        return {n: value for n in _SETTINGS if (value := getattr(self, n)) is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

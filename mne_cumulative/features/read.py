@@ -16,7 +16,7 @@ from .._options import takes_options
 from ._docs import fill_features_doc
 from .arrays import ARRAYS, read_arrays
 from .columns import Table
-from .options import OptionError, Reading, Roles
+from .options import OF_FEATURES_ONLY, Columns, OptionError, Reading, Roles
 from .space import FeatureSpace
 from .tables import TABLES, read_label_table, read_table
 
@@ -48,9 +48,9 @@ def read_features(fname: PathLike, **options: Any) -> FeatureSpace:
     """
     reading, labelling = Reading(**options), None
     if reading.labels_file is not None:
-        with naming(reading.labels_file) as path:
+        with _naming(reading.labels_file) as path:
             labelling = read_label_table(path, reading).labelling(reading, [])
-    with naming(fname) as path:
+    with _naming(fname) as path:
         if path.suffix.lower() in ARRAYS:
             return read_arrays(path, reading, labelling)
         if path.suffix.lower() in TABLES:
@@ -86,8 +86,51 @@ def features_from_data_frame(frame: pd.DataFrame, **options: Any) -> FeatureSpac
     return Table.from_frame(frame, roles.labels == "index").to_space(roles)
 
 
+@takes_options(Reading, exclude=OF_FEATURES_ONLY)
+@fill_features_doc
+def read_confounds(
+    table: PathLike | pd.DataFrame,
+    columns: Columns,
+    *,
+    categorical: Columns = None,
+    **options: Any,
+) -> FeatureSpace:
+    """Read some columns of a stimulus table, for the option ``confounds``.
+
+    Parameters
+    ----------
+    table : path-like | pandas.DataFrame
+        A table as for :func:`read_features`, with a row per concept or exemplar.
+    columns : list of str | list of int
+        The confounds. A column of text becomes a column of 0 and 1 for each of its
+        values, named as in ``"class=noun"``.
+    categorical : list of str | list of int | None
+        Columns whose numbers are codes, to be treated as text.
+    %(options)s
+
+    Returns
+    -------
+    confounds : FeatureSpace
+        The confounds, with their ``names``.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame(dict(word=["dog", "run"], size=3, kind=["noun", "verb"]))
+    >>> read_confounds(frame, ["size", "kind"]).names
+    ('size', 'kind=noun', 'kind=verb')
+    """
+    reading = Reading(**options)
+    if isinstance(table, pd.DataFrame):
+        cells = Table.from_frame(table, reading.labels == "index")
+        return cells.to_confounds(reading, columns, categorical)
+    with _naming(table) as path:
+        if path.suffix.lower() not in TABLES:
+            raise ValueError(f"A table's name must end in one of {', '.join(TABLES)}.")
+        return read_table(path, reading).to_confounds(reading, columns, categorical)
+
+
 @contextmanager
-def naming(fname: PathLike) -> Iterator[Path]:
+def _naming(fname: PathLike) -> Iterator[Path]:
     """Yield a file's path, and name the file in the errors of reading it."""
     path = Path(fname).expanduser()
     if not path.is_file():

@@ -1,6 +1,6 @@
 """Record a torch network's layers. Importing this loads torch."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from difflib import get_close_matches
 from functools import partial
@@ -19,6 +19,7 @@ def record_layers(
     n_images: int,
     passes: dict[str, int],
     device: str | torch.device | None = None,
+    pooling: str = "none",
 ) -> dict[str, np.ndarray]:
     """Run the batches; return a read-only (n_images, n_units) array for each layer."""
     modules = dict(model.named_modules(remove_duplicate=False))
@@ -31,7 +32,7 @@ def record_layers(
             f"The model has no layer {name!r}. It has {list_labels(similar)}; "
             "model.named_modules() lists all."
         )
-    recorder = _Recorder(passes, n_images)
+    recorder = _Recorder(passes, Responses(n_images, pooling))
     with ExitStack() as stack, torch.no_grad(), _evaluating(model, device) as like:
         for name in passes:
             hook = partial(recorder.record, name)
@@ -41,9 +42,51 @@ def record_layers(
             for part in [batch] if recorder.rows else batch.tensor_split([1]):
                 if len(part):
                     recorder.run(model, part.to(like))
-    for array in recorder.arrays.values():
-        array.flags.writeable = False  # so that FeatureSpace need not copy it
-    return recorder.arrays
+    return recorder.responses.finish()
+
+
+class Responses:
+    """Pools layers' responses into one array a layer, batch after batch."""
+
+    def __init__(self, n_stimuli: int, pooling: str) -> None:
+        self.n_stimuli, self.pooling = n_stimuli, pooling
+        self.arrays: dict[str, np.ndarray] = {}
+
+    def store(self, name: str, rows: Sequence[int], response: Tensor) -> None:
+        """Keep the response of a layer, whose first axis has these stimuli."""
+        pooled = self._pool(name, response).reshape(len(rows), -1)
+        if name not in self.arrays:
+            shape = self.n_stimuli, pooled.shape[1]
+            # The earlier layers' arrays are not filled yet, so they still look free.
+            n_bytes = sum(array.nbytes for array in self.arrays.values())
+            check_memory(
+                n_bytes + 4 * shape[0] * shape[1],
+                f"The responses to {self.n_stimuli} stimuli",
+                "Take fewer layers or stimuli at a time, or pool.",
+            )
+            self.arrays[name] = np.empty(shape, np.float32)
+        self.arrays[name][rows] = pooled.float().numpy(force=True)
+
+    def _pool(self, name: str, response: Tensor) -> Tensor:
+        """Reduce (stimuli, tokens, width) or (stimuli, channels, height, width)."""
+        if self.pooling == "none" or response.ndim < 3:
+            return response
+        if self.pooling == "mean":
+            return response.mean(
+                1 if response.ndim == 3 else [*range(2, response.ndim)]
+            )
+        if response.ndim > 3:
+            raise ValueError(
+                f"Layer {name!r} has positions, not tokens, so no {self.pooling!r} "
+                'token. Use pooling="mean".'
+            )
+        return response[:, 0 if self.pooling == "cls" else -1]
+
+    def finish(self) -> dict[str, np.ndarray]:
+        """Return the arrays, read-only so that `FeatureSpace` need not copy them."""
+        for array in self.arrays.values():
+            array.flags.writeable = False
+        return self.arrays
 
 
 @contextmanager
@@ -68,11 +111,10 @@ class _AllRecorded(Exception):
 
 
 class _Recorder:
-    """Copies layers' outputs into one array a layer, batch after batch."""
+    """Takes layers' outputs from hooks, in the wanted passes."""
 
-    def __init__(self, passes: dict[str, int], n_images: int) -> None:
-        self.passes, self.n_images = passes, n_images
-        self.arrays: dict[str, np.ndarray] = {}
+    def __init__(self, passes: dict[str, int], responses: Responses) -> None:
+        self.passes, self.responses = passes, responses
         self.alone: dict[str, torch.Size] = {}  # each layer's shape for one picture
         self.rows = range(0)
 
@@ -102,22 +144,9 @@ class _Recorder:
             )
         if not isinstance(output, Tensor):
             raise ValueError(f"Layer {name!r} must give a tensor, got {type(output)}.")
-        self._store(name, self._pictures_first(name, output))
+        self.responses.store(name, self.rows, self._pictures_first(name, output))
         if not self._waiting():
             raise _AllRecorded
-
-    def _store(self, name: str, output: Tensor) -> None:
-        if name not in self.arrays:
-            # The earlier layers' arrays are not filled yet, so they still look free.
-            n_bytes = sum(array.nbytes for array in self.arrays.values())
-            check_memory(
-                n_bytes + 4 * self.n_images * output.numel(),
-                f"The responses to {self.n_images} pictures",
-                "Take fewer layers or pictures at a time.",
-            )
-            self.arrays[name] = np.empty((self.n_images, output.numel()), np.float32)
-        rows = self.arrays[name][self.rows.start : self.rows.stop]
-        torch.from_numpy(rows).view(output.shape).copy_(output)
 
     def _pictures_first(self, name: str, output: Tensor) -> Tensor:
         """Move the pictures' axis, which torch's transformers put second, in front."""

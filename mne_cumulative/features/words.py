@@ -67,7 +67,9 @@ def word_features(
         raise ValueError("concepts is empty.")
     phrases = _spell(labels, words or {})
     wanted = list(dict.fromkeys(word for phrase in phrases for word in phrase))
+    origin = {}
     if isinstance(source, str | os.PathLike):
+        origin["model"] = Path(source).name
         source = load_words(Path(source).expanduser(), wanted)
     found = _look_up(wanted, source)
     if missing := [word for word in wanted if word not in found]:
@@ -84,7 +86,7 @@ def word_features(
         )
     vectors = [np.mean([found[word] for word in phrase], axis=0) for phrase in phrases]
     return FeatureSpace(
-        vectors, labels, n_components=n_components, categories=categories
+        vectors, labels, n_components=n_components, categories=categories, origin=origin
     )
 
 

@@ -135,3 +135,18 @@ def test_pictures_on_another_axis(extract, batch_size):
         model, layers=["block", "squeezed"], batch_size=batch_size
     ).values():
         assert_allclose(space.vectors, expected.flatten(1).numpy(), atol=1e-5)
+
+
+def test_pooling(extract):
+    full = extract(TokensFirst(), layers="block")["block"].vectors.reshape(5, 4, 12)
+    for pooling, expected in dict(
+        mean=full.mean(1), cls=full[:, 0], last=full[:, 3]
+    ).items():
+        space = extract(TokensFirst(), layers="block", pooling=pooling)["block"]
+        assert_allclose(space.vectors, expected, atol=1e-6)
+        assert space.origin == dict(model="TokensFirst", layer="block", pooling=pooling)
+    maps = extract(Network(), layers="conv")["conv"].vectors.reshape(5, 3, 16)
+    means = extract(Network(), layers="conv", pooling="mean")["conv"]
+    assert_allclose(means.vectors, maps.mean(2), atol=1e-6)
+    with pytest.raises(ValueError, match="positions, not tokens"):
+        extract(Network(), layers="conv", pooling="cls")
