@@ -8,6 +8,7 @@ python benchmarks/features.py --tiny
 
 import argparse
 import os
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -175,6 +176,7 @@ def compare_model(name, stimuli, pictures):
 
 
 def models(folder, tiny):
+    del sys.path[0]  # or transformers takes our kernels.py for a package of that name
     import transformers
 
     transformers.logging.set_verbosity_error()

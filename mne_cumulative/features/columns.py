@@ -1,6 +1,7 @@
 """Tell a table's labels, categories and features apart."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class Table:
             names = [*frame.index.names, *names]
             names[0] = "index" if wants_index else names[0]
             parts.insert(0, frame.index.to_frame(index=False))
-        return cls(pd.concat(parts, axis=1, ignore_index=True), names)
+        return cls(pd.concat(parts, axis=1, ignore_index=True).infer_objects(), names)
 
     def to_space(self, roles: Roles, given: Labelling | None = None) -> FeatureSpace:
         """Make the feature space, with the table's own labels unless ``given``."""
@@ -135,6 +136,9 @@ class Table:
         """Return a column as floats, with NaN for whatever is not a number."""
         values = self.cells[column]
         if not self.numeric[column]:
+            if values.dtype.kind == "O":
+                with suppress(TypeError, ValueError):  # plain numbers need no tidying
+                    return pd.to_numeric(values).astype(float)
             text = values.astype(str).str.strip().str.lower().str.replace("−", "-")
             text = text.replace({"true": "1", "false": "0"})
             values = pd.to_numeric(text, errors="coerce")

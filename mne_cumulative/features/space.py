@@ -273,6 +273,12 @@ class FeatureSpace:
             The distances.
         """
         labels = self.labels if concepts is None else as_labels(concepts)
+        if self.vectors.shape[1] == 1 and self.metric in ANGLES:
+            raise OptionError(
+                f"Of a single feature, {self.metric} distances keep only the sign. Give "
+                'the space metric="euclidean".',
+                "metric",
+            )
         if self._rdm_is_z_scored or self.n_components is not None:
             everything = np.ones(len(labels), dtype=bool)
             vectors = self.targets(labels).fit(everything, axes=self.metric != "cosine")

@@ -61,13 +61,14 @@ def plot_similarity(
         The figure.
     """
     spaces = check_spaces(features)
-    panels = []
+    panels, label = [], "Cosine similarity"
     for name, space in spaces.items():
         labels = space.labels if concepts is None else as_labels(concepts)
         known = categories or _borrow_categories(space, spaces)
         groups = None if known is None else look_up_categories(labels, known)
         similarity, note = _similarity(space, labels)
         title = "\n".join(filter(None, ["" if name is None else plain(name), note]))
+        label = "Similarity" if note else label
         panels.append((title, similarity, labels, groups))
     n_rows = 1 if axes is not None else math.ceil(len(spaces) / _MAX_COLUMNS)
     fig, grid = make_axes(axes, n_rows, math.ceil(len(spaces) / n_rows), (4.2, 4.2))
@@ -78,8 +79,6 @@ def plot_similarity(
         ax.set_title(title)
     for ax in grid.flat[len(spaces) :]:
         ax.set_axis_off()
-    cosine = all(space.metric == "cosine" for space in spaces.values())
-    label = "Cosine similarity" if cosine else "Similarity"
     fig.colorbar(image, ax=grid, label=label, shrink=0.8 / n_rows)
     return finish(fig, show)
 

@@ -193,3 +193,11 @@ def test_digest_covers_every_parameter():
     digests = {space.replace(**{name: new}).digest for name, new in changes.items()}
     assert len(digests - {space.digest}) == len(changes)
     assert FeatureSpace(LEXICAL.copy(), names(6).astype("U40")).digest == space.digest
+
+
+def test_one_feature_needs_a_distance_that_is_not_an_angle():
+    space = FeatureSpace([3, 4, 9], list("abc"), standardize=True)
+    with pytest.raises(OptionError, match="only the sign"):
+        space.rdm()
+    rdm = space.replace(metric="euclidean").rdm()
+    assert_allclose(rdm[0] / rdm[0, 1], [0, 1, 6])
