@@ -164,12 +164,11 @@ def _locate(model: PathLike, revision: str | None) -> tuple[str, dict[str, str]]
         reply = getattr(error, "response", getattr(error.__cause__, "response", None))
         if isinstance(error, errors.HFValidationError):
             cause = "there is no such folder, and it is not a name on Hugging Face"
-        elif isinstance(error, errors.RevisionNotFoundError):
-            cause = f"it has no revision {revision!r}"
         elif reply is not None and 400 <= reply.status_code <= 404:
+            asked = "name" if revision is None else "name and revision"
             cause = (
-                "there is no such folder, and Hugging Face has no model of that name "
-                "that is open to you. Check the name, or log in with `hf auth login`"
+                f"there is no such folder, and Hugging Face has no model of that "
+                f"{asked} for you. Check it, or log in with `hf auth login`"
             )
         else:
             cause = (

@@ -179,7 +179,7 @@ def test_faults_are_named(models, name, options, message):
 
 
 @pytest.mark.parametrize(
-    "status, message", [(401, "Check the name"), (None, "cannot be reached")]
+    "status, message", [(401, "no model of that name"), (None, "cannot be reached")]
 )
 def test_a_wrong_name_is_told_from_no_network(monkeypatch, status, message):
     def download(*args, **kwargs):
