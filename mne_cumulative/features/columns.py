@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,11 +53,8 @@ class Table:
             raise TypeError(f"frame must be a DataFrame, got {type(frame).__name__}.")
         names, parts = list(frame.columns), [frame.reset_index(drop=True)]
         wants_index &= "index" not in names
-        if (
-            wants_index
-            or not frame.index.equals(parts[0].index)
-            or any(frame.index.names)
-        ):
+        numbered = frame.index.equals(parts[0].index) and not any(frame.index.names)
+        if wants_index or not numbered:
             names = [*frame.index.names, *names]
             names[0] = "index" if wants_index else names[0]
             parts.insert(0, frame.index.to_frame(index=False))
@@ -71,12 +68,10 @@ class Table:
             columns = self._find_vectors([] if given else own, ignored)
         columns = [column for column in columns if column not in ignored]
         names = [self.names[column] for column in columns]
-        settings: dict[str, Any] = dict(
-            categories=categories, names=names if all(names) else None
-        )
-        space = FeatureSpace(
-            self.read_numbers(columns), concepts, **settings, **roles.settings()
-        )
+        settings = roles.settings()
+        settings["names"] = names if all(names) else None
+        numbers = self.read_numbers(columns)
+        space = FeatureSpace(numbers, concepts, categories=categories, **settings)
         if roles.vectors is None and (place := _find_counter(space)) is not None:
             raise self._doubt(columns[place], "looks like a counter or a code")
         return space
@@ -91,15 +86,9 @@ class Table:
             raise ValueError("Name at least one column of confounds.")
         concepts = self.labelling(roles, chosen).concepts
         for column in chosen:
-            name, is_number = (
-                self.names[column] or str(column),
-                self._numbers(column).notna(),
-            )
-            if (
-                column in coded
-                or self.cells[column].dtype == "category"
-                or not is_number.any()
-            ):
+            name = self.names[column] or str(column)
+            is_coded = column in coded or self.cells[column].dtype == "category"
+            if is_coded or self._numbers(column).isna().all():
                 values = self.read_labels(column, "value")
                 parts.append(pd.get_dummies(pd.Series(values), name, "="))
             else:
@@ -157,10 +146,9 @@ class Table:
         text = [c for c in free if c in self.text and self.keys[c] != "category"]
         numeric = [c for c in free if c not in self.text]
         candidates = text or numeric[:2] + numeric[-1:] or self.text[:1]
-        for column in (
-            c for key in LABEL_NAMES for c in candidates if self.keys[c] == key
-        ):
-            return column
+        usual = [c for key in LABEL_NAMES for c in candidates if self.keys[c] == key]
+        if usual:
+            return usual[0]
         if candidates and candidates[0] in self.text:
             return candidates[0]
         if numeric and self._is_whole(first := numeric[0]):
@@ -174,7 +162,8 @@ class Table:
             "Cannot tell which column holds the concept labels: none holds text or is "
             "named 'concept'. Give it with the option labels, or their file with "
             "labels_file.",
-            *("labels", "labels_file"),
+            "labels",
+            "labels_file",
         )
 
     def _find_vectors(self, own: Sequence[int], ignored: list[int]) -> list[int]:
@@ -199,7 +188,8 @@ class Table:
             f"numbers, but {reason}. Drop it with the option ignore="
             f"[{self.names[column] or column!r}], or keep it by listing the features "
             "with the option vectors.",
-            *("ignore", "vectors"),
+            "ignore",
+            "vectors",
         )
 
     def read_labels(self, column: int, what: str) -> list[object]:
@@ -247,13 +237,12 @@ def _counts_up(values: np.ndarray) -> bool:
 
 def _find_counter(space: FeatureSpace) -> int | None:
     """Return a column that numbers the rows or the concepts, whatever its name."""
-    _, first, concept = np.unique(
-        space.concepts, return_index=True, return_inverse=True
-    )
+    concept, _ = pd.factorize(space.concepts)
+    _, first = np.unique(concept, return_index=True)
     for column in np.flatnonzero(space.vectors[0] % 1 == 0):
         values = space.vectors[:, column]
         of_concepts = (values == values[first][concept]).all()
-        if _is_counter(values[np.sort(first)] if of_concepts else values):
+        if _is_counter(values[first] if of_concepts else values):
             return int(column)
     return None
 

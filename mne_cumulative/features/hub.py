@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from logging import INFO
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import torch
@@ -36,7 +37,8 @@ class Encoder:
         device: str | torch.device | None,
     ) -> None:
         source, self.origin = _locate(model, revision)
-        options = dict(trust_remote_code=False, revision=self.origin["revision"])
+        options: dict[str, Any] = dict(trust_remote_code=False)
+        options["revision"] = self.origin["revision"]
         with _loading(model):
             network, report = transformers.AutoModel.from_pretrained(
                 source, dtype=torch.float32, output_loading_info=True, **options
@@ -52,16 +54,18 @@ class Encoder:
                 and _UNUSED.isdisjoint(name.split("."))
             ]:
                 raise ValueError(f"Its weights lack {list_labels(lacking, 3)}.")
-            self.takes_pictures = (
-                kind == _INPUTS[True] if pictures is None else pictures
-            )
-            if kind != _INPUTS[self.takes_pictures]:
-                what = "pictures" if self.takes_pictures else "text"
+            if pictures is None:
+                pictures = kind == _INPUTS[True]
+            if kind != _INPUTS[pictures]:
+                what = "pictures" if pictures else "text"
                 raise ValueError(f"It does not take {what}, but {kind}.")
-            auto = "AutoImageProcessor" if self.takes_pictures else "AutoTokenizer"
-            self.processor = getattr(transformers, auto).from_pretrained(
-                source, **options
+            auto = (
+                transformers.AutoImageProcessor
+                if pictures
+                else transformers.AutoTokenizer
             )
+            self.processor = auto.from_pretrained(source, **options)
+        self.takes_pictures = pictures
         self.device = device
         self.network = part.to(device).eval()
 
@@ -167,7 +171,7 @@ def _locate(model: PathLike, revision: str | None) -> tuple[str, dict[str, str]]
         elif reply is not None and 400 <= reply.status_code <= 404:
             asked = "name" if revision is None else "name and revision"
             cause = (
-                f"there is no such folder, and Hugging Face has no model of that "
+                "there is no such folder, and Hugging Face has no model of that "
                 f"{asked} for you. Check it, or log in with `hf auth login`"
             )
         else:

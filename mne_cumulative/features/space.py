@@ -275,8 +275,8 @@ class FeatureSpace:
         labels = self.labels if concepts is None else as_labels(concepts)
         if self.vectors.shape[1] == 1 and self.metric in ANGLES:
             raise OptionError(
-                f"Of a single feature, {self.metric} distances keep only the sign. Give "
-                'the space metric="euclidean".',
+                f"Of a single feature, {self.metric} distances keep only the sign. "
+                'Give the space metric="euclidean".',
                 "metric",
             )
         if self._rdm_is_z_scored or self.n_components is not None:
