@@ -70,7 +70,7 @@ def test_pca_is_fitted_once_for_all_participants(monkeypatch):
     for seed in range(3):
         epochs = make_epochs(simulate(8, seed=seed)[0])
         decode(epochs, space, concepts="item", n_permutations=30, n_jobs=1)
-    assert len(calls) == 8
+    assert len(calls) == 8 + 1  # the folds, and all concepts for the information test
 
 
 def test_rdm():
