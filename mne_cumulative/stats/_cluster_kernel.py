@@ -13,13 +13,14 @@ from .._compile import compiled
 _FLIPS_AT_ONCE = 16
 
 
-@compiled
 def t_of(u: np.ndarray | float, n: int) -> np.ndarray:
     """Turn sums into t values, which stay finite where all participants agree."""
     return u * np.sqrt((n - 1) / np.maximum(1 - u * u, 1e-15))
 
 
-@compiled
+_t_of = compiled(t_of)
+
+
 def largest_masses(
     units: np.ndarray,
     flips: np.ndarray,
@@ -35,28 +36,17 @@ def largest_masses(
     screen = np.float32(limit - (n + 2) * 2.0**-23)
     high = screen if tail >= 0 else np.float32(np.inf)
     low = -screen if tail <= 0 else np.float32(-np.inf)
-    units32 = np.ascontiguousarray(units.T).astype(np.float32)
-    flips32 = flips.astype(np.float32)
+    units32 = units.T.astype(np.float32, order="C")
     sums = np.empty((_FLIPS_AT_ONCE, n_points), np.float32)
-    marks = np.zeros(-(-n_points // 8) * 8, np.uint8)
-    points, stack = np.empty((2, len(marks) + 1), np.uint32)
-    t, masses = np.zeros((2, n_points))
-    labels = np.empty(n_points, np.int32)
-    largest = np.zeros(len(flips))
-    for first in range(0, len(flips), _FLIPS_AT_ONCE):
-        block = flips32[first : first + _FLIPS_AT_ONCE]
-        np.dot(block, units32, sums[: len(block)])
-        for row in range(len(block)):
-            found = points[: _screen(sums[row], low, high, marks, points)]
-            _fill_t(units, flips[first + row], found, limit, tail, t)
-            for cluster in range(
-                _flood(t, found, starts, neighbours, stack, labels, masses)
-            ):
-                largest[first + row] = max(largest[first + row], masses[cluster])
-    return largest
+    largest = []
+    for signs in np.split(flips, range(_FLIPS_AT_ONCE, len(flips), _FLIPS_AT_ONCE)):
+        block = np.dot(signs.astype(np.float32), units32, out=sums[: len(signs)])
+        largest.append(
+            _weigh(block, low, high, units, signs, limit, tail, starts, neighbours)
+        )
+    return np.concatenate(largest)
 
 
-@compiled
 def observed_clusters(
     units: np.ndarray,
     limit: float,
@@ -72,6 +62,32 @@ def observed_clusters(
     _fill_t(units, np.ones(n), points, limit, tail, t)
     n_clusters = _flood(t, points, starts, neighbours, points.copy(), labels, masses)
     return labels, masses[:n_clusters]
+
+
+@compiled
+def _weigh(
+    sums: np.ndarray,
+    low: np.float32,
+    high: np.float32,
+    units: np.ndarray,
+    flips: np.ndarray,
+    limit: float,
+    tail: int,
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+) -> np.ndarray:
+    """Return the largest mass of a few flips, given their rough ``sums``."""
+    size = -(-len(units) // 8) * 8 + 8
+    marks, labels = np.zeros(size, np.uint8), np.empty(size, np.int32)
+    points, stack = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    t, masses, largest = np.zeros(size), np.empty(size), np.zeros(len(flips))
+    for row in range(len(flips)):
+        found = points[: _screen(sums[row], low, high, marks, points)]
+        _fill_t(units, flips[row], found, limit, tail, t)
+        n_clusters = _flood(t, found, starts, neighbours, stack, labels, masses)
+        for cluster in range(n_clusters):
+            largest[row] = max(largest[row], masses[cluster])
+    return largest
 
 
 @compiled
@@ -110,7 +126,7 @@ def _fill_t(
         for participant in range(len(signs)):
             u += signs[participant] * units[point, participant]
         if (u * tail if tail else abs(u)) > limit:
-            t[point] = t_of(u, len(signs))
+            t[point] = _t_of(u, len(signs))
 
 
 @compiled
