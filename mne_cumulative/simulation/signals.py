@@ -1,13 +1,22 @@
 """Responses and noise at the sensors, in units of the noise's standard deviation."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import mne
 import numpy as np
 
 from . import head
-from .stages import END, N_FACTORS, PATCH_RADIUS, RISE, STAGES, Stage, arrival_times
+from .stages import (
+    BURSTS,
+    END,
+    N_FACTORS,
+    PATCH_RADIUS,
+    STAGES,
+    Scenario,
+    Stage,
+    arrival_times,
+)
 
 _NOISE_LEVEL = {"grad": 4e-12, "mag": 1.5e-13}  # T/m and T, in a single trial
 _SENSOR_NOISE_SHARE = 0.5  # of the noise's variance; the rest comes from the cortex
@@ -21,9 +30,8 @@ _OWN_SHARE = 0.3  # of a pattern's variance that is the participant's own
 _LATENCY_SPREAD = 0.12  # participants are up to this fraction faster or slower
 _GAIN_SPREAD = 0.2  # standard deviation of the log of participants' gains
 
-_DECAY = 0.04  # s, from a factor's peak to the level at which it lingers
+_UNRELATED_ARRIVALS = np.linspace(0.1, 0.5, len(STAGES))  # s, one in each patch
 _FADE_START = 0.55  # s
-_HELD = 0.13  # the level under maintenance, relative to that peak
 _SETTLING = 0.23  # s, when patterns stop changing from one moment to the next
 _FAST_STATE, _SLOW_STATE = 0.016, 0.4  # s, a pattern's lifetime before and after
 _N_STATES = int(_SETTLING / _FAST_STATE + (END - _SETTLING) / _SLOW_STATE) + 2
@@ -73,7 +81,7 @@ def sensor_model() -> SensorModel:
 def draw_responses(
     model: SensorModel,
     times: np.ndarray,
-    scenario: str,
+    scenario: Scenario,
     shared: np.random.Generator,
     own: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -82,11 +90,7 @@ def draw_responses(
     Returns the response to every concept, shape (n_channels, n_times), and that to
     one unit of each factor, shape (n_stages * N_FACTORS, n_channels, n_times).
     """
-
-    def draw_patterns(*shape: int) -> np.ndarray:
-        patterns = np.sqrt(1 - _OWN_SHARE) * shared.standard_normal(shape)
-        return patterns + np.sqrt(_OWN_SHARE) * own.standard_normal(shape)
-
+    draw_patterns = partial(_draw_patterns, shared, own)
     own_times = times / (1 + own.uniform(-_LATENCY_SPREAD, _LATENCY_SPREAD))
     gain = own.lognormal(sigma=_GAIN_SPREAD)
     states = _state_weights(times, scenario)
@@ -98,8 +102,24 @@ def draw_responses(
         patterns = field @ (draw_patterns(N_FACTORS, _N_FIELDS, _N_STATES) @ states)
         # Equally strong patterns leave the timing to the envelopes alone.
         patterns /= np.sqrt(np.mean(patterns**2, axis=1, keepdims=True))
-        responses.append(patterns * _envelopes(own_times, stage, scenario)[:, None])
+        arrivals = arrival_times(stage, scenario)
+        envelopes = _envelopes(own_times, arrivals, scenario, stage.lingering)
+        responses.append(patterns * envelopes[:, None])
     return gain * _EVOKED_AMPLITUDE * evoked, gain * _AMPLITUDE * np.vstack(responses)
+
+
+def draw_unrelated(
+    model: SensorModel,
+    times: np.ndarray,
+    shared: np.random.Generator,
+    own: np.random.Generator,
+) -> np.ndarray:
+    """Draw bursts in turn, one in each patch, shape (n_stages, n_channels, n_times)."""
+    fields = model.fields.values()
+    patterns = np.array([f @ _draw_patterns(shared, own, _N_FIELDS) for f in fields])
+    patterns *= _AMPLITUDE / np.sqrt(np.mean(patterns**2, axis=1, keepdims=True))
+    envelopes = _envelopes(times, _UNRELATED_ARRIVALS, BURSTS, lingering=0.1)
+    return patterns[..., None] * envelopes[:, None]
 
 
 def draw_noise(
@@ -121,6 +141,13 @@ def draw_noise(
     return noise.reshape(n_times, n_trials, n_channels).transpose(1, 2, 0)
 
 
+def _draw_patterns(
+    shared: np.random.Generator, own: np.random.Generator, *shape: int
+) -> np.ndarray:
+    patterns = np.sqrt(1 - _OWN_SHARE) * shared.standard_normal(shape)
+    return patterns + np.sqrt(_OWN_SHARE) * own.standard_normal(shape)
+
+
 def _ramp(fraction: np.ndarray) -> np.ndarray:
     """Rise smoothly from 0 to 1 as ``fraction`` does, and stay there."""
     return np.sin(np.pi / 2 * np.clip(fraction, 0, 1)) ** 2
@@ -132,22 +159,23 @@ def _wave(times: np.ndarray, stage: Stage) -> np.ndarray:
     return np.sin(2 * phase) * np.sin(phase)
 
 
-def _envelopes(times: np.ndarray, stage: Stage, scenario: str) -> np.ndarray:
-    """Give the strength of each factor over time, shape (N_FACTORS, n_times)."""
-    if scenario == "none":
-        return np.zeros((N_FACTORS, len(times)))
-    age = times - arrival_times(stage, scenario)[:, None]
-    level = _HELD
-    if scenario == "accumulation":
-        burst = np.exp(-np.maximum(age - RISE, 0) / _DECAY)
-        level = stage.lingering + (1 - stage.lingering) * burst
-    return level * _ramp(age / RISE) * _ramp((END - times) / (END - _FADE_START))
+def _envelopes(
+    times: np.ndarray, arrivals: np.ndarray, scenario: Scenario, lingering: float
+) -> np.ndarray:
+    """Give the strength of each factor over time, shape (n_factors, n_times)."""
+    age = times - arrivals[:, None]
+    level = scenario.peak
+    if scenario.decay is not None:
+        burst = np.exp(-np.maximum(age - scenario.rise, 0) / scenario.decay)
+        level = level * (lingering + (1 - lingering) * burst)
+    fade = _ramp((END - times) / (END - _FADE_START))
+    return level * _ramp(age / scenario.rise) * fade
 
 
-def _state_weights(times: np.ndarray, scenario: str) -> np.ndarray:
+def _state_weights(times: np.ndarray, scenario: Scenario) -> np.ndarray:
     """Weigh a factor's successive patterns, shape (_N_STATES, n_times)."""
     clock = np.zeros_like(times)
-    if scenario == "accumulation":
+    if scenario.changing:
         clock += np.clip(times, 0, _SETTLING) / _FAST_STATE
         clock += np.clip(times - _SETTLING, 0, END - _SETTLING) / _SLOW_STATE
     # With sinc weights, patterns a whole lifetime apart are uncorrelated.

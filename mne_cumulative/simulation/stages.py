@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-SCENARIOS = ("accumulation", "maintenance", "none")
 N_FACTORS = 5  # independent pieces of information in each feature space
 PATCH_RADIUS = 0.02  # m
 RISE = 0.06  # s, from a factor's arrival to its full strength
@@ -30,9 +29,33 @@ STAGES = {
 }
 
 
-def arrival_times(stage: Stage, scenario: str) -> np.ndarray:
-    """Give the time at which each of a stage's factors arrives (NaN: never)."""
-    if scenario == "accumulation":
+class Scenario(NamedTuple):
+    """How the factors of every stage come and go."""
+
+    peak: float | np.ndarray  # amplitude, for all factors or (N_FACTORS, 1) for each
+    in_turn: bool = False  # whether they arrive one after another, or all at once
+    changing: bool = False  # whether their patterns change over time
+    rise: float = RISE  # s
+    decay: float | np.ndarray | None = None  # s, to the lingering level; None holds
+
+
+_HELD = 0.35  # holding this level gives about the total energy of a burst
+BURSTS = Scenario(1.0, in_turn=True, changing=True, decay=0.04)
+SCENARIOS = {
+    "accumulation": BURSTS,
+    "held_accumulation": Scenario(_HELD, in_turn=True),
+    "maintenance": Scenario(0.13),
+    "changing": Scenario(_HELD, changing=True),
+    "unequal": Scenario(_HELD * np.geomspace(1.5, 0.5, N_FACTORS)[:, None]),
+    "growing": Scenario(_HELD, rise=0.3),
+    "fading": Scenario(0.5, decay=np.geomspace(0.06, 0.6, N_FACTORS)[:, None]),
+    "none": Scenario(0.0),
+}
+
+
+def arrival_times(stage: Stage, scenario: Scenario) -> np.ndarray:
+    """Give the time at which each of a stage's factors starts to rise."""
+    if scenario.in_turn:
         # Most arrive early, so that decoding improves steeply and then levels off.
         return np.geomspace(stage.onset, stage.complete - RISE, N_FACTORS)
-    return np.full(N_FACTORS, stage.onset if scenario == "maintenance" else np.nan)
+    return np.full(N_FACTORS, stage.onset)

@@ -13,12 +13,21 @@ from .._docs import fill_doc
 from .._resources import check_memory
 from ..features.space import FeatureSpace
 from . import head
-from .signals import SensorModel, draw_noise, draw_responses, sensor_model
-from .stages import PATCH_RADIUS, RISE, SCENARIOS, STAGES, arrival_times
+from .artifacts import add_artifacts
+from .signals import (
+    SensorModel,
+    draw_noise,
+    draw_responses,
+    draw_unrelated,
+    sensor_model,
+)
+from .stages import PATCH_RADIUS, SCENARIOS, STAGES, arrival_times
 from .stimuli import draw_factors, draw_features, name_concepts
 
 _CHUNK_VALUES = 2**20  # trials are made this many values at a time
-_FACTORS, _FEATURES, _GROUP, _PARTICIPANT = range(4)  # independent random streams
+# Independent random streams. Their numbers fix each seed's data.
+_FACTORS, _FEATURES, _GROUP, _PARTICIPANT, _UNRELATED, _ARTIFACTS = range(6)
+_REALISTIC_SNR = 0.5  # leaves the few percent of gain that real recordings give
 _PARTICIPANT_DOC = """participant : int | str
     The participant's index or name."""
 
@@ -39,13 +48,17 @@ class SimulatedStudy:
     n_repeats : int
         The number of trials of each concept.
     scenario : str
-        ``"accumulation"``, ``"maintenance"`` or ``"none"``.
+        How information comes and goes; see :func:`simulate_study`.
     sfreq : float
         The sampling rate, in Hz.
     times : ndarray, shape (n_times,)
         The times of the samples, in seconds.
     snr : float
         The relative amplitude of the activity that differs between concepts.
+    unrelated : float
+        The relative amplitude of the activity that no feature space describes.
+    realistic : bool
+        Whether the signal is weak and the trials have artifacts.
     spacing : str
         The spacing of the source space.
     seed : int
@@ -59,6 +72,8 @@ class SimulatedStudy:
     sfreq: float
     times: np.ndarray
     snr: float
+    unrelated: float
+    realistic: bool
     spacing: str
     seed: int
     _sensors: SensorModel
@@ -94,11 +109,12 @@ class SimulatedStudy:
         One row a feature space, with the columns ``onset`` and ``complete`` in
         seconds, for a participant of average speed; NaN if there is no information.
         """
-        arrivals = np.array([arrival_times(s, self.scenario) for s in STAGES.values()])
-        if self.snr == 0:
+        scenario = SCENARIOS[self.scenario]
+        arrivals = np.array([arrival_times(s, scenario) for s in STAGES.values()])
+        if not np.any(self.snr * scenario.peak):
             arrivals[:] = np.nan
         return pd.DataFrame(
-            {"onset": arrivals[:, 0], "complete": arrivals[:, -1] + RISE},
+            {"onset": arrivals[:, 0], "complete": arrivals[:, -1] + scenario.rise},
             index=pd.Index(STAGES, name="model"),
         )
 
@@ -140,7 +156,8 @@ class SimulatedStudy:
             Events are named after concepts, and the metadata have the columns
             ``concept`` and ``category``. No baseline has been subtracted.
         """
-        rng = self._rng(_PARTICIPANT, self._index(participant))
+        index = self._index(participant)
+        rng = self._rng(_PARTICIPANT, index)
         info = head.make_info(self.sfreq)
         n_concepts, n_times = len(self.categories), len(self.times)
         n_trials = n_concepts * self.n_repeats
@@ -149,10 +166,7 @@ class SimulatedStudy:
             "One simulated participant",
             "Lower n_concepts, n_repeats or sfreq.",
         )
-        evoked, responses = draw_responses(
-            self._sensors, self.times, self.scenario, self._rng(_GROUP), rng
-        )
-        factors = self.snr * np.hstack(list(self._factors.values()))
+        evoked, factors, responses = self._draw_signal(index, rng)
         shown = rng.permutation(n_trials) % n_concepts
 
         data = np.zeros((n_trials, info["nchan"], n_times))
@@ -163,6 +177,9 @@ class SimulatedStudy:
             trials += evoked
             trials += draw_noise(self._sensors, len(trials), n_times, self.sfreq, rng)
             np.multiply(trials, self._sensors.scale[:, None], out=data[chunk, :-1])
+        if self.realistic:
+            own = self._rng(_ARTIFACTS, index)
+            add_artifacts(data[:, :-1], self._sensors.scale, info, self.times, own)
         data[:, -1, self.times == 0] = shown[:, None] + 1
 
         onsets = np.arange(1, n_trials + 1) * (n_times + round(self.sfreq))
@@ -242,6 +259,24 @@ class SimulatedStudy:
         self._index(participant)
         return head.morph_to_template(self.spacing)
 
+    def _draw_signal(
+        self, index: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the common response, the concepts' factors and each one's response."""
+        sensors, scenario = self._sensors, SCENARIOS[self.scenario]
+        evoked, responses = draw_responses(
+            sensors, self.times, scenario, self._rng(_GROUP), rng
+        )
+        factors = np.hstack(list(self._factors.values()))
+        if self.unrelated:
+            shared, own = self._rng(_UNRELATED), self._rng(_UNRELATED, index)
+            extra = draw_unrelated(sensors, self.times, shared, own)
+            values = shared.standard_normal((len(factors), len(extra)))
+            factors = np.hstack([factors, self.unrelated * values])
+            responses = np.vstack([responses, extra])
+        snr = self.snr * (_REALISTIC_SNR if self.realistic else 1)
+        return evoked, snr * factors, responses
+
     @cached_property
     def _factors(self) -> dict[str, np.ndarray]:
         return draw_factors(self.categories, self._rng(_FACTORS))
@@ -277,6 +312,8 @@ def simulate_study(
     tmin: float = -0.2,
     tmax: float = 1.0,
     snr: float = 1.0,
+    unrelated: float = 0.0,
+    realistic: bool = False,
     spacing: Literal["ico3", "ico4"] = "ico4",
     rng: int | np.random.Generator | None = None,
     verbose: bool | str | int | None = None,
@@ -297,10 +334,22 @@ def simulate_study(
         are numbered. They fall in 7 categories.
     n_repeats : int
         The number of trials of each concept.
-    scenario : "accumulation" | "maintenance" | "none"
-        With ``"accumulation"``, information arrives piece by piece, in patterns
-        that change. With ``"maintenance"``, it arrives at once and is held in a
-        fixed pattern. With ``"none"``, all concepts evoke the same response.
+    scenario : str
+        How each feature space's five pieces of information come and go. They arrive
+        in turn in:
+
+        - ``"accumulation"``: each in a burst, in patterns that change.
+        - ``"held_accumulation"``: each is then held in a fixed pattern.
+
+        They arrive all at once in:
+
+        - ``"maintenance"``: held in fixed patterns.
+        - ``"changing"``: held in patterns that change.
+        - ``"unequal"``: held, the strongest with three times the weakest's amplitude.
+        - ``"growing"``: growing together for 300 ms.
+        - ``"fading"``: fading at different rates.
+
+        With ``"none"``, the brain carries none of them.
     sfreq : float
         The sampling rate, in Hz.
     tmin, tmax : float
@@ -308,6 +357,13 @@ def simulate_study(
     snr : float
         Scales the amplitude of the activity that differs between concepts. At 1,
         decoding looks much as in Ghazaryan et al. (2023).
+    unrelated : float
+        Adds activity that differs between concepts, alike in all participants, but
+        that no feature space describes: five bursts in turn from 100 to 500 ms. At 1
+        they are as strong as those of ``"accumulation"``; ``snr`` scales them too.
+    realistic : bool
+        Whether to make the signal as weak as in real recordings, and to add blinks,
+        drifts, noisy sensors and a few trials with huge jumps.
     spacing : "ico4" | "ico3"
         The source space of the study's ``src``, ``forward`` and inverse operators:
         5124 or 1284 sources. The trials do not depend on it.
@@ -328,12 +384,13 @@ def simulate_study(
     _check_count("n_participants", n_participants, 1)
     _check_count("n_concepts", n_concepts, 2)
     _check_count("n_repeats", n_repeats, 1)
-    _check_choice("scenario", scenario, SCENARIOS)
+    _check_choice("scenario", scenario, tuple(SCENARIOS))
     _check_choice("spacing", spacing, head.SPACINGS)
     if not 0 < sfreq < np.inf:
         raise ValueError(f"sfreq must be positive and finite, got {sfreq}.")
-    if not 0 <= snr < np.inf:
-        raise ValueError(f"snr must be finite and not negative, got {snr}.")
+    for name, value in dict(snr=snr, unrelated=unrelated).items():
+        if not 0 <= value < np.inf:
+            raise ValueError(f"{name} must be finite and not negative, got {value}.")
     if not -np.inf < tmin < tmax < np.inf:
         raise ValueError(f"tmin ({tmin}) must come before tmax ({tmax}), both finite.")
     study = SimulatedStudy(
@@ -344,6 +401,8 @@ def simulate_study(
         sfreq=float(sfreq),
         times=np.arange(round(tmin * sfreq), round(tmax * sfreq) + 1) / sfreq,
         snr=float(snr),
+        unrelated=float(unrelated),
+        realistic=bool(realistic),
         spacing=spacing,
         seed=int(np.random.default_rng(rng).integers(2**63)),
         _sensors=sensor_model(),

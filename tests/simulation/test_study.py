@@ -76,6 +76,47 @@ def test_seed_fixes_everything(study):
     )
 
 
+@pytest.mark.parametrize(
+    ("scenario", "values"),
+    [
+        ("accumulation", [-1.31939962e-13, 2.03873398e-13]),
+        ("maintenance", [-1.83201376e-13, 2.07172547e-13]),
+        ("none", [-1.89208247e-13, 2.01165676e-13]),
+    ],
+)
+def test_a_seed_keeps_its_released_data(scenario, values):
+    sizes = dict(n_concepts=8, n_repeats=3, sfreq=50)
+    study = simulate_study(2, scenario=scenario, rng=0, **sizes)
+    assert_allclose(study.epochs(1).get_data()[3, 5, [18, 25]], values, rtol=1e-3)
+
+
+def test_unrelated_activity_is_added_in_turn_and_shared():
+    plain, busy = (
+        simulate_study(2, unrelated=size, rng=0, **SMALL | dict(tmax=0.6))
+        for size in (0, 1)
+    )
+    leading = []
+    for name in plain.participants:
+        epochs = busy.epochs(name)
+        added = epochs.get_data("grad") - plain.epochs(name).get_data("grad")
+        added = added[np.argsort(epochs.events[:, 2])]
+        assert not added[..., epochs.times <= 0.1].any()
+        ranks = [
+            np.linalg.matrix_rank(added[..., sample], rtol=1e-6)
+            for sample in epochs.time_as_index([0.16, 0.36, 0.56])
+        ]
+        assert ranks == [1, 3, 5]
+        leading.append(np.linalg.svd(added[..., 18])[0][:, 0])
+    assert abs(leading[0] @ leading[1]) > 0.999
+
+
+def test_realistic_studies_have_artifacts():
+    epochs = simulate_study(realistic=True, rng=0, **SMALL).epochs()
+    data = epochs.get_data("mag")
+    sizes = np.sort(np.sqrt(np.mean(data**2, axis=(1, 2))))
+    assert sizes[-1] > 20 * np.median(sizes) > 4 * sizes[-2]
+
+
 def test_pickle_is_small_even_after_use(study):
     assert study.forward["nsource"] == sum(hemi["nuse"] for hemi in study.src) == 1284
     content = pickle.dumps(study)
@@ -133,6 +174,7 @@ def test_medial_wall_is_medial_and_outside_the_patches(study):
         dict(spacing="oct6"),
         dict(sfreq=0),
         dict(snr=np.nan),
+        dict(unrelated=-1),
         dict(tmin=2.0),
     ],
 )
