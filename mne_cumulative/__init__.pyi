@@ -1,3 +1,4 @@
+from .arrivals import Arrivals, read_arrivals
 from .decoding import (
     Contrast,
     CumulativeSlidingEstimator,
@@ -44,7 +45,14 @@ from .stats import (
     fit_plateau_model,
     generalization_onset,
 )
-from .study import GroupResult, SourceRSA, combine_results, read_study, run_study
+from .study import (
+    GroupResult,
+    SourceRSA,
+    combine_results,
+    find_arrivals,
+    read_study,
+    run_study,
+)
 from .viz.features import plot_similarity
 from .viz.schematic import plot_method
 from .viz.style import WINDOW_COLORS
@@ -53,6 +61,7 @@ __version__: str
 
 __all__ = [
     "WINDOW_COLORS",
+    "Arrivals",
     "ClusterResult",
     "Contrast",
     "CumulativeSlidingEstimator",
@@ -79,6 +88,7 @@ __all__ = [
     "correct_pvalues",
     "decode",
     "features_from_data_frame",
+    "find_arrivals",
     "find_plateau",
     "fit_plateau_model",
     "generalization_onset",
@@ -89,6 +99,7 @@ __all__ = [
     "read_confounds",
     "plot_method",
     "plot_similarity",
+    "read_arrivals",
     "read_decoding",
     "read_features",
     "read_rsa",

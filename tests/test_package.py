@@ -13,6 +13,7 @@ ROOMS = [  # from the top down
     ["report"],
     ["study"],
     ["simulation"],
+    ["arrivals"],
     ["decoding", "rsa"],
     ["viz"],
     ["stats"],

@@ -1,5 +1,6 @@
 """Whole studies: many participants and feature spaces, resumable and in parallel."""
 
+from .arrivals import find_arrivals
 from .combine import combine_results
 from .group import GroupResult
 from .run import read_study, run_study
@@ -11,6 +12,7 @@ __all__ = [
     "NoSuchResult",
     "SourceRSA",
     "combine_results",
+    "find_arrivals",
     "read_study",
     "run_study",
 ]

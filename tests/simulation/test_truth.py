@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from mne_cumulative import find_arrivals
 from mne_cumulative.decoding import decode
 from mne_cumulative.rsa import concept_source_estimates, searchlight_rsa
 from mne_cumulative.simulation import simulate_study
+from mne_cumulative.simulation.stages import SCENARIOS
 from mne_cumulative.stats import find_plateau
 
 QUICK = dict(cv=6, n_permutations=0, rng=0, n_jobs=1)
@@ -28,6 +30,17 @@ def test_truth_table():
     assert held["complete"].max() < 0.2 < truth["complete"].min()
     assert simulate("none").truth.isna().all(axis=None)
     assert simulate(snr=0).truth.isna().all(axis=None)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_arrivals_tell_the_scenarios_apart(scenario):
+    study = simulate(scenario, n_participants=2, n_repeats=2, snr=3, tmax=0.6)
+    group = [study.epochs(name) for name in study.participants]
+    arrivals = find_arrivals(group, study.features["IT"], picks="mag", rng=0)
+    assert arrivals.accumulates == scenario.endswith("accumulation")
+    assert (arrivals.n_dimensions == 0) == (scenario == "none")
+    if scenario == "accumulation":
+        assert abs(arrivals.onsets[-1] - study.truth.loc["IT", "complete"]) < 0.05
 
 
 def test_plateaus_follow_the_planted_order():
