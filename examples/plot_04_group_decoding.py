@@ -1,10 +1,10 @@
 """
-When is a concept's information complete? (Figures 2-5, Tables 1-2)
-===================================================================
+A group study, and the paper's Figures 2-5 and Tables 1-2
+=========================================================
 
-This is the paper's decoding analysis, for its five feature spaces, on simulated
-Vectorview data. To be quick it has 6 participants, 800 ms and 500 permutations, where
-the paper has 19 participants, 1000 ms and 1000 permutations.
+This decodes five feature spaces from simulated Vectorview data. It first gives the
+results to report, and then the paper's own figures and tables. To be quick it has 6
+participants, 800 ms and 500 permutations, where the paper has 19, 1000 ms and 1000.
 """
 
 # %%
@@ -24,6 +24,31 @@ group = mc.run_study(
 )
 
 # %%
+# Is there information in the population, and from when?
+# ------------------------------------------------------
+# A mark means that the effect holds for new participants and new concepts, corrected
+# over time. **Planted:** all five spaces, with V1 first and meaning last.
+
+fig = group.plot()
+
+print(group.population_ranges()["text"].to_string())
+print(group.prevalence().round(2))
+print((1000 * group.latencies()[["time", "low", "high"]]).round())
+
+# %%
+# Does information accumulate?
+# ----------------------------
+# A plateau cannot tell, because averaging noise away also improves a curve. Arrival
+# times can. **Planted:** it does.
+
+for model, arrivals in group.arrivals.items():
+    print(f"{model}: {arrivals.summary}")
+
+# %%
+# The rest repeats the paper, for comparison. Its intervals and p-values take the
+# concepts of one curve as independent, so they are too narrow and too small.
+# ``paper=True`` would also give the figures' marks by the paper's refit test.
+#
 # Figure 2: the grand average
 # ---------------------------
 # **Planted:** information arrives piece by piece, in patterns that change quickly until
@@ -41,9 +66,9 @@ for model, result in group.grand_average.items():
     print(f"{model}: cumulative beats sliding at", ranges["cumulative beats sliding"])
 
 # %%
-# Figure 3: does information still arrive once patterns are stable?
-# -----------------------------------------------------------------
-# **Planted:** yes, in all five spaces, and for longest in IT and semantic features.
+# Figure 3: does decoding still improve once patterns are stable?
+# ---------------------------------------------------------------
+# **Planted:** information is complete latest for IT and semantic features.
 #
 # **Paper:** decoders generalize from 250 to 270 ms, and every plateau comes later.
 #
@@ -76,7 +101,7 @@ fig = group.plot_participants("semantic")
 for model in group.models:
     for kind in ("cumulative", "sliding"):
         curves = [results[model][kind] for results in group.participants.values()]
-        count = sum(curve.pvalues_corrected.min() < 0.05 for curve in curves)
+        count = sum(curve.test.pvalues_corrected.min() < 0.05 for curve in curves)
         print(f"{model}: {kind} windows beat chance in {count} of {len(curves)}")
 
 # %%
@@ -100,8 +125,7 @@ fig = group.plot_variation()
 print(group.table1().to_string(float_format="{:.4g}".format))
 
 # %%
-# That model takes concepts as independent, so its p-values are too small. The test to
-# report has one mean plateau for each participant and space:
+# A sound test of the same plateaus has one mean for each participant and space:
 
 print(group.compare_plateaus().anova.to_string(float_format="{:.4g}".format))
 

@@ -1,15 +1,18 @@
 """``mne-cumulative decode``."""
 
+import uuid
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 
 import mne
 import pandas as pd
 from mne.utils import logger
 
-from .._files import safe_name, write_csv
+from .._files import safe_name
 from .._folder import open_folder
+from ..arrivals import filter_noise, time_arrivals
 from ..decoding import (
     DecodingResult,
     Settings,
@@ -20,15 +23,21 @@ from ..decoding import (
 from ..decoding.design import match_recordings
 from ..features import FeatureSpace
 from ..inputs import CUMULATIVE, ConceptData, curve_kinds
-from ..report import make_report, save_report
-from ..report.prose import findings
+from ..report import write_report
 from ..rsa import estimate_sources
-from ..study.decoding import add_matrix
+from ..study.decoding import MAX_TO_GENERALIZE, add_matrix
 from ..study.loading import load, load_epochs, without_later_parts
 from . import options
 from .features import read_spaces
+from .output import REPORT, arrivals_table, write_table
 
-TABLE, REPORT = "decoding.csv", "report.html"
+TABLE, ARRIVALS = "decoding.csv", "arrivals.csv"
+# With several feature spaces, each has one of these.
+_FORMS = _DECODING, _TIMED, _PATTERNS = (
+    "decoding{}.h5",
+    "arrivals{}.h5",
+    "patterns{}-ave.fif",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -74,41 +83,73 @@ def run(args: Namespace) -> None:
     cov = args.noise_files and load(args.noise_files[0], mne.read_cov)
     settings = Settings(noise_cov=cov, **options.settings_options(args))
     tags = {name: f"-{safe_name(name)}" if len(spaces) > 1 else "" for name in spaces}
-    result_files = {name: f"decoding{tag}.h5" for name, tag in tags.items()}
-    pattern_files = {name: f"patterns{tag}-ave.fif" for name, tag in tags.items()}
-    if args.patterns is None:
-        pattern_files.clear()
-    names = [*result_files.values(), *pattern_files.values(), TABLE, REPORT]
+    wanted = compress(_FORMS, [True, args.arrivals, args.patterns is not None])
+    names = [form.format(tag) for form in wanted for tag in tags.values()]
+    names += [TABLE, *[ARRIVALS] * args.arrivals, REPORT]
 
     with open_folder(args.out) as folder:
         folder.check(names, args.overwrite)
-        data = _gather(args.epochs, spaces, settings)
+        data = _gather(args.epochs, spaces, settings, settings.denoise or args.arrivals)
         window = args.patterns, args.patterns_window
         patterns = {
-            file: concept_patterns(data, spaces[name], settings, *window)
-            for name, file in pattern_files.items()
+            _PATTERNS.format(tag): concept_patterns(
+                data, spaces[name], settings, *window
+            )
+            for name, tag in tags.items()
+            if args.patterns is not None
         }
-        results = _decode(args, data, spaces, settings)
+        data, test = _train_and_test(args, data, spaces, settings)
+        results = decode_concepts(
+            data,
+            spaces,
+            add_matrix(settings, data, False if args.windows else None),
+            test=test,
+            transfer=bool(args.transfer_to),
+            n_jobs=args.n_jobs,
+        )
+        warn_about_alphas(settings, results.values())
+        run = uuid.uuid4().hex
+        # Without a source, the results of an earlier run's other spaces stay.
         for name, result in results.items():
-            with folder.writing(result_files[name]) as path:
+            with folder.writing(_DECODING.format(tags[name])) as path:
                 result.save(path)
-            logger.info(f"{name}: {findings(result)}")
         for file, evokeds in patterns.items():
             with folder.writing(file) as path:
                 mne.write_evokeds(path, evokeds, verbose="error")
-        tables = {name: result.to_data_frame() for name, result in results.items()}
-        table = pd.concat(tables, names=["features"]).droplevel(1).reset_index()
-        with folder.writing(TABLE) as path:
-            write_csv(table, path, overwrite=False)
-        with folder.writing(REPORT) as path:
-            report = make_report(results, note=_files_read(args))
-            save_report(report, path, overwrite=False)
-    logger.info(f"Wrote {', '.join(names)} in {folder.path}")
-    there = [*folder.path.glob("decoding*.h5"), *folder.path.glob("patterns*-ave.fif")]
+        tables = {name: _table(result) for name, result in results.items()}
+        write_table(
+            folder, TABLE, pd.concat(tables, names=["features"]).droplevel(1), run
+        )
+        arrivals = {}
+        if args.arrivals:
+            arrivals = time_arrivals([filter_noise(data)], spaces, rng=settings.seed)
+            write_table(folder, ARRIVALS, arrivals_table(arrivals), run)
+        for name, timed in arrivals.items():
+            with folder.writing(_TIMED.format(tags[name])) as path:
+                timed.save(path)
+        note = _files_read(args)
+        found = write_report(folder, results, arrivals=arrivals, note=note, source=run)
+        folder.remove_outdated(run)
+    logger.info("\n\n".join([*found, f"Wrote {', '.join(names)} in {folder.path}"]))
+    there = [path for form in _FORMS for path in folder.path.glob(form.format("*"))]
     if earlier := sorted({path.name for path in there} - set(names)):
         logger.warning(
             f"Kept from an earlier run, and not in the report: {', '.join(earlier)}"
         )
+
+
+def _table(result: DecodingResult) -> pd.DataFrame:
+    """List each concept's curves while that is small, and otherwise their means."""
+    means = result.to_data_frame(average=True).drop(columns=["sem", "gain_sem"])
+    if len(result.concepts) > MAX_TO_GENERALIZE or not result.curve_kinds:
+        return means
+    curves = replace(
+        result, windows={kind: result[kind] for kind in result.curve_kinds}
+    )
+    table = curves.to_data_frame()
+    if "test_time" in means:
+        table.insert(3, "test_time", table["time"])
+    return pd.concat([table, means[~means["window"].isin(result.curve_kinds)]])
 
 
 def _check(args: Namespace) -> None:
@@ -127,39 +168,30 @@ def _check(args: Namespace) -> None:
 
 
 def _gather(
-    file: str, spaces: Mapping[str, FeatureSpace], settings: Settings
+    file: str, spaces: Mapping[str, FeatureSpace], settings: Settings, noise: bool
 ) -> ConceptData:
     """Return a recording's data, not whitened yet."""
     known = [label for space in spaces.values() for label in space.labels]
-    return replace(settings, noise_cov=None).gather(load_epochs(file), known)
+    return replace(settings, noise_cov=None).gather(
+        load_epochs(file), known, noise=noise
+    )
 
 
-def _decode(
+def _train_and_test(
     args: Namespace,
     data: ConceptData,
     spaces: Mapping[str, FeatureSpace],
     settings: Settings,
-) -> dict[str, DecodingResult]:
-    test = None
+) -> tuple[ConceptData, ConceptData | None]:
     if args.inverse:
-        data = estimate_sources(
-            data,
-            load(args.inverse, mne.minimum_norm.read_inverse_operator),
-            labels=args.label and [load(file, mne.read_label) for file in args.label],
-            **options.source_options(args),
-        )
-    elif file := args.test_file or args.transfer_to:
-        data, test = match_recordings(data, _gather(file, spaces, settings))
-    results = decode_concepts(
-        data.whiten(settings.noise_cov),
-        spaces,
-        add_matrix(settings, data, False if args.windows else None),
-        test=test and test.whiten(settings.noise_cov),
-        transfer=bool(args.transfer_to),
-        n_jobs=args.n_jobs,
-    )
-    warn_about_alphas(settings, results.values())
-    return results
+        inverse = load(args.inverse, mne.minimum_norm.read_inverse_operator)
+        labels = args.label and [load(file, mne.read_label) for file in args.label]
+        how = options.source_options(args)
+        return estimate_sources(data, inverse, labels=labels, **how), None
+    if file := args.test_file or args.transfer_to:
+        data, test = match_recordings(data, _gather(file, spaces, settings, False))
+        return data.whiten(settings.noise_cov), test.whiten(settings.noise_cov)
+    return data.whiten(settings.noise_cov), None
 
 
 def _files_read(args: Namespace) -> str:

@@ -12,7 +12,7 @@ from ..inputs import DEFAULT_WINDOWS
 from ..rsa import estimate_sources
 from ..study.decoding import MAX_TO_GENERALIZE
 from ..study.run import DEFAULT_SEED
-from .features import add_table_arguments
+from .features import add_table_arguments, find_confounds
 
 DEFAULT = "default: %(default)s"
 # Signed currents keep the information that their magnitude would lose.
@@ -48,6 +48,19 @@ def add_analysis_arguments(parser: ArgumentParser) -> None:
     )
     add("--alphas", nargs="+", type=float, help="the ridge penalties to choose from")
     add("--alpha-per-target", action="store_true", help="one penalty for each feature")
+    add(
+        "--paper",
+        action="store_true",
+        help="the authors' choices (gradiometers, resampling, an alpha for each "
+        "feature, magnitudes of sources), tests (refits, each concept's plateau, "
+        "clusters in each window alone), tables and figures; a study takes hours",
+    )
+    add(
+        "--no-arrivals",
+        dest="arrivals",
+        action="store_false",
+        help="skip timing when new information arrives",
+    )
     add_table_arguments(parser)
 
 
@@ -69,17 +82,19 @@ def add_source_arguments(parser: ArgumentParser) -> None:
 
 def source_options(args: Namespace) -> dict[str, Any]:
     """Return the arguments of `estimate_sources`."""
-    return dict(
-        method=args.method, pick_ori=_ORIENTATIONS[args.orientation or "signed"]
-    )
+    default = "magnitude" if args.paper else "signed"
+    return dict(method=args.method, pick_ori=_ORIENTATIONS[args.orientation or default])
 
 
 def settings_options(args: Namespace) -> dict[str, Any]:
     """Return the fields of `Settings` that the arguments give."""
-    given = {each.name: getattr(args, each.name, None) for each in fields(Settings)}
-    ridge = ZeroShotRegressor(
-        alphas=args.alphas, alpha_per_target=args.alpha_per_target
-    )
-    return {name: value for name, value in given.items() if name in args} | dict(
-        estimator=ridge, windows=args.windows or DEFAULT_WINDOWS
+    given = {f.name: getattr(args, f.name) for f in fields(Settings) if f.name in args}
+    given["confounds"] = find_confounds(args)
+    per_target = args.alpha_per_target or args.paper
+    if args.paper:
+        sensors = args.command == "study" or not args.inverse
+        given |= dict(resample=True, picks=args.picks or ("grad" if sensors else None))
+    return given | dict(
+        estimator=ZeroShotRegressor(alphas=args.alphas, alpha_per_target=per_target),
+        windows=args.windows or DEFAULT_WINDOWS,
     )

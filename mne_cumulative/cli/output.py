@@ -8,15 +8,16 @@ import pandas as pd
 from mne.utils import logger
 
 from .._files import PathLike, write_csv
-from .._folder import file_digest, open_folder
+from .._folder import OutputFolder, file_digest, open_folder
+from ..arrivals import Arrivals
 from ..features import FeatureSpace
-from ..report import make_report, save_report
-from ..report.prose import group_findings
+from ..report import findings, write_report
 from ..study import GroupResult, NoSuchResult, run_study
 from ..study.participants import Participants
 from ..study.run import INDEX
 
 REPORT = "report.html"
+Table = Callable[[GroupResult], pd.DataFrame]
 
 
 def _curves(group: GroupResult) -> pd.DataFrame:
@@ -37,19 +38,66 @@ def _clusters(group: GroupResult) -> pd.DataFrame:
     return pd.concat(tables, names=["model", "cluster"])
 
 
-_TABLES: dict[str, Callable[[GroupResult], pd.DataFrame]] = {
+def arrivals_table(arrivals: Mapping[str, Arrivals]) -> pd.DataFrame:
+    """List each model's dimensions or, if it has none, only its verdict."""
+    if not arrivals:
+        raise NoSuchResult("Arrivals were not timed.")
+    tables = {
+        model: (table := one.to_data_frame())
+        .reindex(range(max(len(table), 1)))
+        .assign(verdict=one.verdict)
+        for model, one in arrivals.items()
+    }
+    return pd.concat(tables, names=["model"]).droplevel(1)
+
+
+def _left_in(make: Table) -> Table:
+    def table(group: GroupResult) -> pd.DataFrame:
+        assert group.confounds_left_in is not None
+        return make(group.confounds_left_in)
+
+    return table
+
+
+_POPULATION: dict[str, Table] = {
+    "population.csv": GroupResult.population_test,
+    "prevalence.csv": GroupResult.prevalence,
+    "latencies.csv": GroupResult.latencies,
+    "latency-differences.csv": GroupResult.latency_differences,
+    "gain-differences.csv": GroupResult.compare_gains,
+    "checks.csv": GroupResult.checks,
+}
+_ALWAYS: dict[str, Table] = _POPULATION | {
     "curves.csv": _curves,
     "coverage.csv": GroupResult.coverage,
     "group-test.csv": lambda group: group.significant_ranges()[["text"]],
-    "plateaus.csv": GroupResult.plateau_table,
-    "onsets.csv": GroupResult.onset_tests,
-    "table1.csv": lambda group: group.table1().rename_axis("effect"),
-    "table2.csv": GroupResult.table2,
-    "comparison.csv": lambda group: group.compare_plateaus().anova.rename_axis(
-        "effect"
-    ),
-    "contrasts.csv": lambda group: group.compare_plateaus().contrasts,
+    "arrivals.csv": lambda group: arrivals_table(group.arrivals),
 }
+# By the option of `run_study` that adds them
+_OPTIONAL: dict[str, dict[str, Table]] = {
+    "paper": {
+        "plateaus.csv": GroupResult.plateau_table,
+        "onsets.csv": GroupResult.onset_tests,
+        "table1.csv": lambda group: group.table1().rename_axis("effect"),
+        "table2.csv": GroupResult.table2,
+        "comparison.csv": lambda g: g.compare_plateaus().anova.rename_axis("effect"),
+        "contrasts.csv": lambda group: group.compare_plateaus().contrasts,
+    },
+    "rsa": {"clusters.csv": _clusters},
+    "confounds": {
+        f"confounds-left-in/{k}": _left_in(v) for k, v in _POPULATION.items()
+    },
+}
+
+
+def write_table(
+    folder: OutputFolder, name: str, table: pd.DataFrame, source: str
+) -> None:
+    """Write a table, with its index if that has names."""
+    with folder.writing(name, source) as path:
+        write_csv(
+            table.reset_index(drop=not any(table.index.names)), path, overwrite=False
+        )
 
 
 def analyse(
@@ -61,7 +109,9 @@ def analyse(
     **options: Any,
 ) -> None:
     """Run a study into ``out``, and add its tables and report."""
-    tables = _TABLES | ({"clusters.csv": _clusters} if options.get("rsa") else {})
+    tables = dict(_ALWAYS)
+    for option, more in _OPTIONAL.items():
+        tables |= more if options.get(option) else {}
     with open_folder(out) as folder:
         index = folder.path / INDEX
         # Otherwise this resumes the indexed study, as `run_study` refuses another.
@@ -73,15 +123,10 @@ def analyse(
             n for n in (*tables, REPORT) if overwrite or folder.source_of(n) != study
         }
         for name in due & set(tables):
-            with suppress(NoSuchResult), folder.writing(name, study) as path:
-                table = tables[name](group)
-                table = table.reset_index(drop=not any(table.index.names))
-                write_csv(table, path, overwrite=False)
+            with suppress(NoSuchResult):  # the report says why
+                write_table(folder, name, tables[name](group), study)
         if REPORT in due:
             logger.info("Drawing the report")
-            with folder.writing(REPORT, study) as path:
-                save_report(
-                    make_report(group, spaces, note=note), path, overwrite=False
-                )
+            write_report(folder, group, spaces, note=note, source=study)
         folder.remove_outdated(study)
-    logger.info("\n\n".join([*group_findings(group), f"Open {folder.path / REPORT}"]))
+    logger.info("\n\n".join([*findings(group), f"Open {folder.path / REPORT}"]))

@@ -22,12 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add, files = parser.add_argument, dict[str, Any](nargs="+", metavar="FILE")
     add("epochs", nargs="+", metavar="EPOCHS", help="each participant's -epo.fif file")
     add("--features", required=True, help="tables, .npz or .mat files", **files)
-    add(
-        "--paper",
-        action="store_true",
-        help="the authors' choices: gradiometers, resampling, an alpha for each "
-        "feature, and the first window for a curve that never improves (hours)",
-    )
     options.add_analysis_arguments(parser)
     add = parser.add_argument_group(
         "searchlight RSA (files in the order of the participants)"
@@ -73,14 +67,8 @@ def run(args: Namespace) -> None:
     rsa_flags = args.morph, args.src, args.exclude, args.cluster_times, args.orientation
     if not args.inverse and (any(rsa_flags) or args.joint):
         raise ValueError("The options of searchlight RSA need --inverse.")
-    if args.paper:
-        args.alpha_per_target = args.resample = True
-        args.picks = args.picks or "grad"
-        args.orientation = args.orientation or "magnitude"
     spaces, participants = read_spaces(args), name_participants(args.epochs)
-    chosen = options.settings_options(args) | (
-        dict(no_gain="first") if args.paper else {}
-    )
+    chosen = options.settings_options(args)
     if covs := args.noise_files:
         covs = covs * len(participants) if len(covs) == 1 else covs
         chosen["noise_cov"] = for_each(covs, list(participants), "--noise-cov files")
@@ -92,6 +80,7 @@ def run(args: Namespace) -> None:
             args.overwrite,
             generalize=False if args.windows else None,
             rsa=_source_rsa(args) if args.inverse else None,
+            arrivals=args.arrivals,
             n_jobs=args.n_jobs,
             **chosen,
         )

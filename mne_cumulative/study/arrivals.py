@@ -7,7 +7,7 @@ import mne
 
 from .._docs import fill_doc
 from .._options import takes_options
-from ..arrivals import Arrivals, filter_noise, time_arrivals
+from ..arrivals import Arrivals, time_arrivals
 from ..decoding.settings import Seed
 from ..features.space import FeatureSpace, check_spaces
 from ..inputs import Estimate, Recording, Selection
@@ -75,8 +75,10 @@ def find_arrivals(
     """
     spaces, selection = check_spaces(features), Selection(**options)
     participants = epochs if _is_group(epochs) else [cast(Source[Recording], epochs)]
-    data = gather_participants(participants, spaces, selection, noise_cov, noise=True)
-    results = time_arrivals(list(map(filter_noise, data.values())), spaces, rng=rng)
+    found = gather_participants(
+        participants, spaces, selection, noise_cov, arrivals=True
+    )
+    results = time_arrivals(list(found.filtered.values()), spaces, rng=rng)
     return results if isinstance(features, Mapping) else results[None]
 
 

@@ -19,7 +19,7 @@ from ..decoding import (
 from ..features import FeatureSpace
 from ..inputs import GENERALIZING, ConceptData, count_bins, unique_labels
 from .loading import blaming
-from .participants import grand_average
+from .participants import grand_average, mean_confounds
 from .store import Job, Store, result_file
 
 # Above this many concepts, the matrix takes far longer than the curves.
@@ -35,7 +35,7 @@ def add_matrix(settings: Settings, data: ConceptData, wanted: bool | None) -> Se
 
 
 class Decoding:
-    """One job a participant, and under the key None the grand average's."""
+    """One job a participant and, with ``average``, the grand average's under None."""
 
     def __init__(
         self,
@@ -43,6 +43,7 @@ class Decoding:
         spaces: Mapping[str, FeatureSpace],
         settings: Settings,
         generalize: bool | None,
+        average: bool = True,
     ) -> None:
         labels = [tuple(one.concepts.tolist()) for one in data.values()]
         if len(set(labels)) > 1 and settings.concept_pool is None:
@@ -55,13 +56,12 @@ class Decoding:
         self.no_grand_average: str | None = None
         self.inputs: dict[str | None, tuple[ConceptData, Settings]] = {}
         try:
-            mean = grand_average(data)
-            check_decoding(mean, spaces, settings)
+            if average:  # the longest job goes first, so that workers finish together
+                check_decoding(mean := grand_average(data), spaces, settings)
+                self.inputs[None] = mean, add_matrix(settings, mean, generalize)
         except ValueError as error:
             self.no_grand_average = str(error)
             logger.warning(f"There is no grand average. {error}")
-        else:  # the longest job goes first, so that workers finish together
-            self.inputs[None] = mean, add_matrix(settings, mean, generalize)
         self.inputs |= {name: (one, settings) for name, one in data.items()}
         self.jobs = {name: self._job(name) for name in self.inputs}
         self._fitted: set[tuple[object, ...]] = set()
@@ -117,6 +117,32 @@ class Decoding:
                 data, data=data.data[..., :n_bins], times=data.times[:n_bins]
             )
             _decode(start, replace(settings, n_permutations=0), self.spaces)
+
+
+def with_confounds_left_in(
+    data: Mapping[str, ConceptData],
+    spaces: Mapping[str, FeatureSpace],
+    settings: Settings,
+) -> Decoding:
+    """Plan what the confounds' removal is compared with: no removal, and themselves."""
+    table = mean_confounds(data.values())
+    name = " + ".join(dict.fromkeys(column.partition("=")[0] for column in table))
+    if (
+        name in spaces
+        or isinstance(settings.confounds, FeatureSpace)
+        and not settings.confounds.names
+    ):
+        name = "the confounds"
+    categories = next((s.categories for s in spaces.values() if s.categories), None)
+    own = FeatureSpace(table.to_numpy(), table.index, categories=categories)
+    return Decoding(
+        {k: replace(one, confounds=None, confound_names=()) for k, one in data.items()},
+        {**spaces, name: own},
+        # Only the paper's findings need the costly refits.
+        replace(settings, confounds=None, refit=settings.paper and settings.refit),
+        generalize=False,
+        average=False,
+    )
 
 
 def _decode(

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import mne
 import numpy as np
 import pandas as pd
 
 from .._resources import progress
+from ..arrivals import filter_noise
 from ..features import FeatureSpace
 from ..inputs import (
     ConceptData,
@@ -30,6 +31,7 @@ from .loading import (
     name_participants,
 )
 
+Name = TypeVar("Name")
 Participants: TypeAlias = ByParticipant[Source[Recording]]
 NoiseCovs: TypeAlias = (
     Source[mne.Covariance] | Mapping[str, Source[mne.Covariance]] | None
@@ -39,43 +41,49 @@ NoiseCovs: TypeAlias = (
 _MAX_SCALE_RATIO = 30
 
 
+class Gathered(NamedTuple):
+    """Each participant's data, with the concepts spelt and ordered alike."""
+
+    data: dict[str, ConceptData]
+    sensors: dict[str, ConceptData]  # for RSA: all good channels, not whitened
+    filtered: dict[str, ConceptData]  # for arrivals
+
+
 def gather_participants(
     participants: Participants,
-    spaces: Mapping[str, FeatureSpace],
+    spaces: Mapping[Name, FeatureSpace],
     selection: Selection,
     noise_cov: NoiseCovs = None,
     *,
-    noise: bool = False,
-    sensors: dict[str, ConceptData] | None = None,
-) -> dict[str, ConceptData]:
-    """Return everyone's data, with the concepts spelt and ordered alike.
-
-    One participant's trials are in memory at a time. ``sensors`` is filled with the
-    data of all good channels, not whitened, from the same reading.
-    """
+    keep_noise: bool = False,
+    rsa: bool = False,
+    arrivals: bool = False,
+) -> Gathered:
+    """Read everyone, with one participant's trials in memory at a time."""
     sources = name_participants(participants)
     if isinstance(noise_cov, Mapping) and not isinstance(noise_cov, mne.Covariance):
         covs = for_each(noise_cov, list(sources), "noise_cov")
     else:
         covs = dict.fromkeys(sources, noise_cov)
     known = [label for space in spaces.values() for label in space.labels]
-    data = {}
+    data, sensors, filtered = found = Gathered({}, {}, {})
     for name in progress(sources, len(sources), "Reading"):
         with blaming(name):
             cov, recording = load(covs[name], mne.read_cov), load_epochs(sources[name])
-            picked = selection.gather(recording, known, noise=noise)
-            if sensors is not None and selection.picks is None:
-                sensors[name] = picked
-            elif sensors is not None:
+            picked = selection.gather(recording, known, noise=keep_noise or arrivals)
+            if rsa and selection.picks is None:
+                sensors[name] = replace(picked, noise=None)
+            elif rsa:
                 sensors[name] = replace(selection, picks=None).gather(recording, known)
             del recording
-            data[name] = picked.whiten(cov)
             for space in spaces.values():
                 match_labels(picked.concepts, space.labels)
+            whitened = picked.whiten(cov)
+            if arrivals:
+                filtered[name] = filter_noise(whitened)
+            data[name] = whitened if keep_noise else replace(whitened, noise=None)
     first = next(iter(spaces.values()))
-    if sensors is not None:
-        sensors |= _align(sensors, first)
-    return _align(data, first)
+    return Gathered(*(each and _align(each, first) for each in found))
 
 
 def _align(

@@ -172,8 +172,8 @@ class PopulationAnalyses(Sample):
 
     def _onset(self, model: str) -> np.ndarray | str:
         kind = SLIDING.name if SLIDING.name in self.first else self.main_kind
-        if not self._significant(model, kind).any():
-            return f"no {kind} window is significant"
+        if not any(self._significant(model, k).any() for k in {kind, self.main_kind}):
+            return "no window is significant"
         find = partial(stats.half_peak_time, times=self.times)
         return stats.resample_latency(self._z(model, kind)[0], find)
 

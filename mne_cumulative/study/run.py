@@ -11,22 +11,29 @@ from .._docs import fill_doc
 from .._files import PathLike, read_hdf5, write_hdf5
 from .._folder import locked_folder
 from .._options import takes_options
+from ..arrivals import read_arrivals
 from ..decoding import Settings, read_decoding
 from ..decoding.settings import Seed
 from ..decoding.zero_shot import split_test_set
 from ..features.space import FeatureSpace, check_spaces
-from ..inputs import ConceptData
 from ..rsa import read_rsa
-from .decoding import Decoding
+from .decoding import Decoding, with_confounds_left_in
 from .group import GroupResult
 from .participants import NoiseCovs, Participants, check_alike, gather_participants
 from .sample import check_no_gain
 from .sources import Similarity, SourceRSA
 from .store import Store
+from .timing import Timing
 
 FORMAT_VERSION = 2
 INDEX = "study.h5"
 DEFAULT_SEED = 0  # fixed, so that a study resumes
+# The index has a group result's fields; these hold the names of files.
+_READERS: dict[str, Callable[[Path], object]] = {
+    **dict.fromkeys(("participants", "grand_average"), read_decoding),
+    **dict.fromkeys(("rdms", "sensor_rsa", "searchlights", "clusters"), read_rsa),
+    "arrivals": read_arrivals,
+}
 
 
 @mne.verbose
@@ -40,7 +47,8 @@ def run_study(
     overwrite: bool = False,
     noise_cov: NoiseCovs = None,
     generalize: bool | None = None,
-    no_gain: str = "nan",
+    no_gain: str | None = None,
+    arrivals: bool = True,
     rsa: SourceRSA | None = None,
     rng: Seed = DEFAULT_SEED,
     n_jobs: int | None = None,
@@ -71,10 +79,13 @@ def run_study(
     generalize : bool | None
         Whether to add ``"generalizing"`` windows for the grand average. None adds
         them up to 150 concepts.
-    no_gain : "nan" | "first"
-        See :func:`find_plateau`.
+    no_gain : "nan" | "first" | None
+        For the paper's tables; see :func:`find_plateau`. None is ``"first"`` with
+        ``paper=True``, and else ``"nan"``.
+    arrivals : bool
+        Whether to add :func:`find_arrivals` for the group.
     rsa : SourceRSA | None
-        Add sensor RDMs, searchlights and their cluster tests.
+        Add sensor RDMs and searchlights, with their group tests.
     rng : int | numpy.random.Generator | None
         One seed for all participants, whose permutations must match for the group
         test. None draws a new one, so nothing is resumed.
@@ -93,7 +104,6 @@ def run_study(
         "features" if name is None else str(name): space
         for name, space in check_spaces(features).items()
     }
-    check_no_gain(no_gain)
     recording, held_out = split_test_set(options.pop("test_set", None))
     if recording is not None:
         raise ValueError(
@@ -101,25 +111,43 @@ def run_study(
             "For a second recording, call decode for each and then combine_results."
         )
     settings = Settings(rng=rng, test_set=held_out, **options)
+    check_no_gain(no_gain := no_gain or ("first" if settings.paper else "nan"))
     with nullcontext() if out is None else locked_folder(out) as folder:
-        sensors: dict[str, ConceptData] = {}
-        data = gather_participants(
-            participants, spaces, settings, noise_cov, sensors=sensors if rsa else None
+        data, sensors, filtered = gather_participants(
+            participants,
+            spaces,
+            settings,
+            noise_cov,
+            keep_noise=settings.denoise,
+            rsa=rsa is not None,
+            arrivals=arrivals,
         )
         check_alike(data)
         decoding = Decoding(data, spaces, settings, generalize)
-        parts: list[Decoding | Similarity] = [decoding]
+        parts: list[Decoding | Similarity | Timing] = [decoding]
+        if arrivals:
+            # Filtered data differ in their last digits between machines.
+            keys = [one.key() for one in data.values()]
+            parts.append(Timing(list(filtered.values()), spaces, keys, settings.seed))
         if rsa is not None:
-            parts.append(Similarity(rsa, data, sensors, spaces, settings.seed))
+            parts.append(Similarity(rsa, data, sensors, spaces, settings))
+        plain = None
+        if settings.confounds is not None:
+            plain = with_confounds_left_in(data, spaces, settings)
         fields: dict[str, Any] = dict(
             no_gain=no_gain,
             resampled=settings.resample,
             no_grand_average=decoding.no_grand_average,
         )
         index = fields | {k: v for part in parts for k, v in part.files().items()}
+        index["confounds_left_in"] = plain and plain.files()
         is_new = folder is not None and _is_new(folder, index, overwrite)
         for part in parts:
             fields |= part.run(Store(folder), n_jobs)
+        if plain is not None:
+            fields["confounds_left_in"] = GroupResult(
+                **plain.run(Store(folder), n_jobs)
+            )
         if folder is not None and is_new:
             write_hdf5(folder / INDEX, "study", FORMAT_VERSION, index, overwrite=True)
     return GroupResult(**fields)
@@ -153,20 +181,20 @@ def read_study(folder: PathLike) -> GroupResult:
         The result.
     """
     root = Path(folder).expanduser()
-    index = read_hdf5(root / INDEX, "study", FORMAT_VERSION)
 
     def read(files: Any, reader: Callable[[Path], object]) -> Any:
         if isinstance(files, dict):
             return {name: read(value, reader) for name, value in files.items()}
         return files and reader(root / files)
 
-    return GroupResult(
-        read(index["participants"], read_decoding),
-        read(index["grand_average"], read_decoding),
-        index["no_gain"],
-        index["resampled"],
-        read(index.get("rdms"), read_rsa),
-        read(index.get("searchlights", {}), read_rsa),
-        read(index.get("clusters", {}), read_rsa),
-        index.get("no_grand_average"),
-    )
+    def as_group(index: dict[str, Any]) -> GroupResult:
+        fields = index | {
+            k: read(index[k], _READERS[k]) for k in index.keys() & _READERS
+        }
+        if "rdms" in fields:
+            fields["sensor_rdms"] = fields.pop("rdms")
+        if nested := fields.get("confounds_left_in"):
+            fields["confounds_left_in"] = as_group(nested)
+        return GroupResult(**fields)
+
+    return as_group(read_hdf5(root / INDEX, "study", FORMAT_VERSION))

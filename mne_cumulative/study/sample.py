@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..arrivals import Arrivals
 from ..decoding import Contrast, DecodingResult, WindowResult
 from ..decoding.results.checks import describe_failures
 from ..decoding.results.curves import (
@@ -36,6 +37,7 @@ class Sample:
     clusters: dict[str, ClusterResult] = field(default_factory=dict)
     no_grand_average: str | None = None
     sensor_rsa: dict[str, SensorRSATest] = field(default_factory=dict)
+    arrivals: dict[str, Arrivals] = field(default_factory=dict)
     confounds_left_in: Self | None = None
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from mne.minimum_norm import InverseOperator, read_inverse_operator
 from scipy import sparse
 
 from .._options import describe
+from ..decoding import Settings
 from ..features import FeatureSpace
 from ..inputs import ConceptData
 from ..rsa import (
@@ -20,15 +21,18 @@ from ..rsa import (
     SearchlightResult,
     SearchlightSettings,
     SensorRDMs,
+    SensorRSATest,
     average_rdms,
     compute_rdms,
     estimate_sources,
     read_rsa,
     rsa_cluster_test,
     searchlight_concepts,
+    sensor_rsa_test,
 )
 from .loading import ByParticipant, Source, blaming, for_each, load
 from .participants import keep_common_concepts
+from .population import ALPHA, MIN_PARTICIPANTS
 from .store import Job, Store, result_file
 
 # An operator's other entries say when and from which files it was made.
@@ -82,10 +86,12 @@ class Similarity:
         data: Mapping[str, ConceptData],
         sensors: Mapping[str, ConceptData],
         spaces: Mapping[str, FeatureSpace],
-        seed: int,
+        settings: Settings,
     ) -> None:
         self.maps = _searchlight_jobs(rsa, sensors, spaces)
-        self.cluster_options = {"rng": seed, **(rsa.cluster_options or {})}
+        self.cluster_options = {"rng": settings.seed, **(rsa.cluster_options or {})}
+        if settings.paper and not self.cluster_options.get("joint"):
+            self.cluster_options.setdefault("correct_windows", False)
         self.cluster_files = {
             model: result_file(
                 "group",
@@ -97,15 +103,29 @@ class Similarity:
             if len(data) > 1
         }
         self.rdms: dict[str, Job[list[ConceptData], SensorRDMs]] = {}
+        self.tests: dict[str, Job[FeatureSpace, SensorRSATest]] = {}
         with suppress(ValueError):  # too few shared concepts, as the result says
             common = keep_common_concepts(data)
-            file = result_file("group", "rdms", [one.key() for one in common])
+            keys = [one.key() for one in common]
+            file = result_file("group", "rdms", keys)
             self.rdms["group"] = Job(_mean_rdms, {"rdms": common}, {"rdms": file})
+            if len(data) >= MIN_PARTICIPANTS and settings.n_permutations >= 1 / ALPHA:
+                how = dict(n_permutations=settings.n_permutations, rng=settings.seed)
+                files = {
+                    model: result_file(
+                        "group", f"sensor-rsa-{model}", keys, how, s.digest
+                    )
+                    for model, s in spaces.items()
+                }
+                self.tests["group"] = Job(
+                    partial(_test_rdms, common, how), spaces, files
+                )
 
     def files(self) -> dict[str, object]:
         """Return this part of the study's index."""
         return dict(
             rdms=self.rdms["group"].files["rdms"] if self.rdms else None,
+            sensor_rsa=self.tests["group"].files if self.tests else {},
             searchlights={name: job.files for name, job in self.maps.items()},
             clusters=self.cluster_files,
         )
@@ -113,6 +133,7 @@ class Similarity:
     def run(self, store: Store, n_jobs: int | None) -> dict[str, Any]:
         """Return this part of the group result's fields."""
         rdms = store.run(self.rdms, read_rsa, "Sensor RDMs")
+        over_time = store.run(self.tests, read_rsa, "Sensor RSA")
         maps = store.run(self.maps, read_rsa, "Searchlights", n_jobs)
         tests = {
             model: Job(
@@ -125,6 +146,7 @@ class Similarity:
         clusters = store.run(tests, read_rsa, "Cluster tests", n_jobs)
         return dict(
             sensor_rdms=rdms["group"]["rdms"] if rdms else None,
+            sensor_rsa=over_time.get("group", {}),
             searchlights=maps,
             clusters={model: test[model] for model, test in clusters.items()},
         )
@@ -133,6 +155,13 @@ class Similarity:
 def _mean_rdms(inputs: Mapping[str, list[ConceptData]]) -> dict[str, SensorRDMs]:
     each = map(compute_rdms, inputs["rdms"])  # one participant's in memory at a time
     return {"rdms": reduce(lambda mean, one: average_rdms([mean, one]), each)}
+
+
+def _test_rdms(
+    data: list[ConceptData], options: dict[str, int], spaces: Mapping[str, FeatureSpace]
+) -> dict[str, SensorRSATest]:
+    rdms = [compute_rdms(one) for one in data]
+    return sensor_rsa_test(rdms, spaces, verbose=False, **options)
 
 
 def _searchlight_jobs(

@@ -44,9 +44,14 @@ def test_decode_writes_everything_once(files, tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
     result = mc.read_decoding("out/decoding.h5")
     assert list(result) == ["sliding", "cumulative", "generalizing"]
+    table = pd.read_csv("out/decoding.csv").groupby("window")["distance"]
+    assert_allclose(table.get_group("sliding"), result["sliding"].scores.ravel())
     assert_allclose(
-        pd.read_csv("out/decoding.csv")["distance"], result.to_data_frame()["distance"]
+        table.get_group("generalizing"), result["generalizing"].mean.ravel()
     )
+    expected = mc.find_arrivals(files[0]["a"], files[1], concepts="item", rng=0)
+    assert mc.read_arrivals("out/arrivals.h5").pvalue == expected.pvalue
+    assert list(tmp_path.glob("out/figures/*.svg"))
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "seed 0" in page and f"mne {mne.__version__}" in page
     before = (tmp_path / "out/decoding.h5").read_bytes()
@@ -185,7 +190,10 @@ def test_a_killed_study_resumes(tmp_path, monkeypatch, how):
     for name, results in mc.read_study("out").participants.items():
         null = expected.participants[name]["late"]["cumulative"].null
         assert_array_equal(results["late"]["cumulative"].null, null)
-    assert_allclose(pd.read_csv("out/table2.csv")["mean"], expected.table2()["mean"])
+    assert_allclose(
+        pd.read_csv("out/population.csv")["p"], expected.population_test()["p"]
+    )
+    assert not (tmp_path / "out/table2.csv").exists()
 
 
 @pytest.mark.filterwarnings("ignore:No cluster can be significant")
@@ -208,6 +216,8 @@ def test_meg_study_with_rsa_and_the_papers_choices(tmp_path, monkeypatch):
     group = mc.read_study("out")
     result = group.participants["sub-02"]["V1"]
     assert len(result.ch_names) == 204 and result.settings["alpha_per_target"]
+    assert (tmp_path / "out/plateaus.csv").exists() and result.settings["paper"]
+    assert not group.clusters["V1"].correct_windows
     assert group.resampled and group.no_gain == "first"
     assert group.searchlights["sub-01"]["V1"]["cumulative"].shape == (1284, 5)
     assert group.clusters["V1"].tested.tolist() == [False] * 4 + [True]
@@ -218,6 +228,24 @@ def test_meg_study_with_rsa_and_the_papers_choices(tmp_path, monkeypatch):
     assert mc.read_decoding("sources/decoding.h5").ch_names == [
         f"0/{v}" for v in inside
     ]
+
+
+def test_confounds_come_from_a_table_and_denoising_is_passed_on(files):
+    epochs, features = files
+    table = pd.read_csv("vectors.csv", index_col=0).assign(
+        length=np.arange(12) ** 2 % 7
+    )
+    table.to_csv("words.csv")
+    flags = "--confounds length --confounds-from words.csv --denoise --windows sliding"
+    study = "study a-epo.fif b-epo.fif --features words.csv --concepts item --out out"
+    assert main(f"{study} --n-permutations 19 {flags}".split()) == 0
+    group = mc.read_study("out")
+    length = mc.FeatureSpace(table["length"], table.index)
+    options = dict(concepts="item", confounds=length, denoise=True, n_permutations=0)
+    expected = mc.decode(epochs["b"], features, **options)["sliding"].scores
+    assert_allclose(group.participants["b"]["words"]["sliding"].scores, expected)
+    compared = pd.read_csv("out/confounds-left-in/population.csv")
+    assert set(compared["model"]) == {"words", "length"}
 
 
 def test_a_users_files_survive_in_a_copied_study(files, tmp_path, capsys):

@@ -85,18 +85,39 @@ def test_activity_that_all_share_is_no_effect():
         make_epochs(shared + 0.1 * rng.normal(size=shared.shape)) for _ in range(6)
     ]
     space = mc.FeatureSpace(rng.normal(size=(20, 3)), names(20))
-    options = OPTIONS | dict(windows="sliding", refit=False)
+    options = OPTIONS | dict(windows="sliding", refit=False, arrivals=False)
     group = mc.run_study(people, space, **options)
     table = group.population_test()
     assert (table["p_participants"] < 0.05).mean() > 0.2 > (table["p"] < 0.05).mean()
     assert table["p_corrected"].min() > 0.05 and group.prevalence()["low"].item() == 0
-    assert group.latencies()["reason"].item() == "no sliding window is significant"
+    assert group.latencies()["reason"].item() == "no window is significant"
+
+
+def test_confounds_are_removed_and_also_left_in(inputs, tmp_path):
+    people, spaces = inputs
+    noise = np.random.default_rng(1).normal(size=(20, 3))
+    proxy = mc.FeatureSpace(spaces["early"].vectors + 0.5 * noise, names(20))
+    options = OPTIONS | dict(confounds=spaces["early"], tmax=0.08, refit=False)
+    mc.run_study(people, {"proxy": proxy}, out=tmp_path, **options)
+    group = mc.read_study(tmp_path)
+    assert group.population_test()["p_corrected"].min() > 0.05
+    assert group.arrivals["proxy"].n_dimensions == 0
+    plain = group.confounds_left_in
+    assert plain.models == ["proxy", "the confounds"]
+    assert (plain.population_ranges()["p_corrected"] < 0.05).all()
+    assert plain.compare_gains()["difference"].item() < 0
+
+
+def test_arrivals_equal_find_arrivals(inputs, group):
+    expected = mc.find_arrivals(*inputs, concepts="item", rng=0)["late"]
+    assert expected.n_dimensions
+    assert_allclose(group.arrivals["late"].energy, expected.energy)
 
 
 def test_information_before_the_stimulus_fails_the_groups_check(inputs):
     people, spaces = inputs
     early = [make_epochs(e.get_data(), tmin=-0.08) for e in people.values()]
-    group = mc.run_study(early, spaces, refit=False, **OPTIONS)
+    group = mc.run_study(early, spaces, refit=False, arrivals=False, **OPTIONS)
     failed = group.checks()["failed"].xs("before stimulus", level="check")
     assert failed.to_dict() == {"early": True, "late": False}
     assert list(group.failed_checks("early")) == ["before stimulus"]
@@ -104,7 +125,7 @@ def test_information_before_the_stimulus_fails_the_groups_check(inputs):
 
 
 def test_meaning_is_decodable_in_the_noun_eeg(nouns):
-    options = OPTIONS | dict(n_permutations=199, refit=False)
+    options = OPTIONS | dict(n_permutations=199, refit=False, arrivals=False)
     group = mc.run_study(nouns.participants, nouns.meaning, **options)
     table = group.population_test().query("window == 'cumulative'")
     assert table.query("time > 0.5")["p_corrected"].max() < 0.05

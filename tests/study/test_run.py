@@ -25,7 +25,9 @@ from mne_cumulative import (
 from mne_cumulative.study import decoding
 from mne_cumulative.study.loading import name_participants
 
-OPTIONS = dict(concepts="item", n_permutations=19, tmax=0.08, generalize=False)
+OPTIONS = dict(
+    concepts="item", n_permutations=19, tmax=0.08, generalize=False, arrivals=False
+)
 
 
 def assert_same(one, other):
