@@ -1,5 +1,5 @@
 """Results as self-contained web pages."""
 
-from .pages import make_report, save_report
+from .pages import REPORT, findings, make_report, write_report
 
-__all__ = ["make_report", "save_report"]
+__all__ = ["REPORT", "findings", "make_report", "write_report"]

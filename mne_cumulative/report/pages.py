@@ -1,174 +1,45 @@
-"""The sections of a report."""
+"""A report's sections, in the order of the reader's questions."""
 
-import html
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 
 import mne
-import pandas as pd
-from matplotlib.figure import Figure
 
-from .._files import PathLike, atomic_path
-from ..decoding import DecodingResult
+from .._folder import OutputFolder
+from ..arrivals import Arrivals
 from ..features.space import FeatureSpace, check_spaces
-from ..inputs import GENERALIZING
-from ..study import GroupResult, NoSuchResult
-from ..viz.features import plot_similarity
 from ..viz.schematic import plot_method
-from . import prose
+from . import exhibits, inference, methods, paper, similarity, trials
+from .comparisons import comparison_tables
+from .evidence import Reportable, Subject, weigh
+from .questions import answer_questions
+from .render import Block, Passage, Plot, render
 
 Features = FeatureSpace | Mapping[str, FeatureSpace]
-_TIMES = ("mean", "se", "low", "high", "onset", "estimate")
-# MNE's page has no viewport, and a side bar that would fill a phone's screen.
-_HEAD = '<meta name="viewport" content="width=device-width, initial-scale=1">'
-_CSS = """
-.accordion-body :is(p, figcaption) { max-width: 75ch; overflow-wrap: anywhere; }
-.accordion-body img { max-width: 100%; height: auto; }
-.accordion-body .table { width: auto; }
-.accordion-body .table :is(th, td) { padding: 0.25rem 0.6rem; }
-.accordion-body th { text-align: left; }
-.accordion-button .badge, #filter-by-tags-dropdown-menu { display: none; }
-@media (max-width: 768px) {
-  #toc { display: none; }
-  #content { margin-left: 0; width: 100%; padding: 0; }
-  #top-bar .fs-3 { font-size: 1rem !important; white-space: normal; }
-}
-"""
-_CURVES = (
-    "Mean and standard error over concepts. The dashed line is the score for "
-    "predicting the training mean. Marks show p < 0.05 after correction."
-)
-_MATRIX = (
-    "Each decoder is tested on every window; purple is better than the baseline, and "
-    "significant cells have p < 0.05 after correction."
-)
-
-
-def _text(paragraphs: Iterable[str]) -> str:
-    return "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs)
-
-
-def _table(table: pd.DataFrame, caption: str) -> str:
-    """Format a table, with its times in milliseconds."""
-    columns = [name for name in _TIMES if name in table]
-    table = table.assign(**{name: 1000 * table[name] for name in columns})
-    table = table.rename(columns={name: f"{name} (ms)" for name in columns})
-    if any(table.index.names):
-        table = table.reset_index()
-    body = table.to_html(
-        index=False,
-        border=0,
-        classes="table table-sm",
-        float_format="{:.4g}".format,
-        na_rep="",
-    )
-    return f'{_text([caption])}<div class="overflow-auto">{body}</div>'
-
-
-def _add_result(
-    report: mne.Report, results: Mapping[str, DecodingResult], note: str
-) -> None:
-    prefixes = {name: "" if name == "" else f"{name}: " for name in results}
-    found = (prefixes[name] + prose.findings(r) for name, r in results.items())
-    report.add_html(note + _text(found), "Findings")
-    for name, result in results.items():
-        if result.curve_kinds:
-            _add_figure(report, result.plot, _CURVES, f"{prefixes[name]}Curves")
-        if GENERALIZING.name in result:
-            title = f"{prefixes[name]}Generalization"
-            _add_figure(report, result.plot_generalization, _MATRIX, title)
-        summary = pd.DataFrame(result.summary().items(), columns=["Item", "Value"])
-        report.add_html(_table(summary, ""), f"{prefixes[name]}Summary")
-    every = list(results.values())
-    report.add_html(_text([prose.methods(every), prose.software(every[0])]), "Methods")
-
-
-def _add_figure(
-    report: mne.Report, plot: Callable[..., Figure], caption: str, title: str
-) -> None:
-    import matplotlib.pyplot as plt
-
-    fig = plot(show=False)
-    report.add_figure(fig, title, caption=caption)
-    plt.close(fig)
-
-
-def _add_group(
-    report: mne.Report, group: GroupResult, features: Features | None, note: str
-) -> None:
-    def figure(title: str, plot: Callable[..., Figure], caption: str) -> None:
-        try:
-            _add_figure(report, plot, caption, title)
-        except NoSuchResult as error:  # as with plateaus of pure noise
-            report.add_html(_text([f"Not available. {error}"]), title)
-
-    def table(title: str, make: Callable[[], pd.DataFrame], caption: str) -> None:
-        try:
-            report.add_html(_table(make(), caption), title)
-        except NoSuchResult as error:
-            report.add_html(_text([f"Not available. {error}"]), title)
-
-    report.add_html(note + _text(prose.group_findings(group)), "Findings")
-    caption = "A sliding window sees one bin; a cumulative one, all so far."
-    figure("Figure 1b. The method", plot_method, caption)
-    figure("Figure 2. Grand average", group.plot_grand_average, f"{_MATRIX} {_CURVES}")
-    caption = "Grand-average plateaus, from a mixed model."
-    figure("Figure 3. Plateaus and onsets", group.plot_plateaus, caption)
-    table("Plateau after onset", group.onset_tests, "One-sided tests.")
-    for model in group.models:
-        plot = partial(group.plot_participants, model)
-        figure(f"Figure 4. Participants, {model}", plot, _CURVES)
-    table(
-        "Group test",
-        lambda: group.significant_ranges()["text"].to_frame("windows"),
-        "The participants' mean curves against the mean of their own nulls. It "
-        "shows information in at least some of them.",
-    )
-    caption = "Estimates from the mixed model, and the SD of the cumulative curves."
-    figure("Figure 5. Variation", group.plot_variation, caption)
-    table(
-        "Table 1. Mixed model",
-        lambda: group.table1().rename_axis("effect"),
-        "The paper's Type III tests. They take concepts as independent, so their "
-        "p-values are too small; the findings use the test over participants.",
-    )
-    caption = "That model's marginal means, with 95% intervals."
-    table("Table 2. Plateaus", group.table2, caption)
-    caption = "Tukey contrasts on the participants' mean plateaus."
-    table("Plateau contrasts", lambda: group.compare_plateaus().contrasts, caption)
-    spaces = [] if features is None else list(check_spaces(features).values())
-    if (rdms := group.sensor_rdms) is not None:
-        known = spaces[0].categories if spaces and rdms.categories is None else None
-        caption = "Correlation distances between concepts, averaged over participants."
-        figure("Figure 6. Sensor RDMs", partial(rdms.plot, categories=known), caption)
-    if features is not None:
-        plot = partial(plot_similarity, features, concepts=group.first.concepts)
-        figure("Figure 7. Feature spaces", plot, "How alike the concepts are in each.")
-    what = "Mean RSA score in significant clusters." if group.clusters else "RSA score."
-    own = next(iter(group.searchlights.values()), {})
-    shown = group.clusters or own
-    for model in shown:
-        figure(f"Figure 8. Searchlight RSA, {model}", shown[model].plot, what)
-    table("Data used", group.coverage, "Concepts, channels and excluded trials.")
-    methods = [prose.group_methods(group), prose.software(group.first)]
-    report.add_html(_text(methods), "Methods")
+REPORT, FIGURES = "report.html", "figures"
+_TITLE = "Cumulative decoding"
 
 
 def make_report(
-    result: DecodingResult | dict[str, DecodingResult] | GroupResult,
+    result: Reportable,
     features: Features | None = None,
     *,
-    title: str = "Cumulative decoding",
+    arrivals: Arrivals | Mapping[str, Arrivals] | None = None,
+    title: str = _TITLE,
     note: str | None = None,
 ) -> mne.Report:
-    """Lay results out as a report, from the findings to a methods paragraph.
+    """Lay results out as a report: findings, their figures and tables, and methods.
+
+    It has only the sections that the results allow. The paper's own tables and
+    figures are added for results computed with ``paper=True``.
 
     Parameters
     ----------
     result : DecodingResult | dict of DecodingResult | GroupResult
-        What to report.
+        What to report. A dict has one recording's result for each feature space.
     features : FeatureSpace | dict of FeatureSpace | None
-        For a group, the feature spaces, whose similarities are then shown.
+        The feature spaces, whose similarities are then shown.
+    arrivals : Arrivals | dict of Arrivals | None
+        For one recording, what :func:`find_arrivals` gave. A group has its own.
     title : str
         The page's title.
     note : str | None
@@ -178,19 +49,85 @@ def make_report(
     -------
     report : mne.Report
         A report that can be added to, and saved as one self-contained page.
+
+    Examples
+    --------
+    >>> make_report(result).save("report.html", open_browser=False)  # doctest: +SKIP
     """
-    report = mne.Report(title=title, img_max_width=None, verbose=False)
-    report.include += _HEAD
-    report.add_custom_css(_CSS)
-    note = "" if note is None else f"<p><em>{html.escape(note)}</em></p>"
-    if isinstance(result, GroupResult):
-        _add_group(report, result, features, note)
+    return _lay_out(weigh(result, arrivals), features, title, note)[0]
+
+
+def write_report(
+    folder: OutputFolder,
+    result: Reportable,
+    features: Features | None = None,
+    *,
+    arrivals: Mapping[str, Arrivals] | None = None,
+    note: str | None = None,
+    source: str = "",
+) -> list[str]:
+    """Write the page, and each of its figures as an SVG file; return the findings."""
+    subject = weigh(result, arrivals)
+    report, figures = _lay_out(subject, features, _TITLE, note)
+    for name, content in figures.items():
+        with folder.writing(f"{FIGURES}/{name}", source) as path:
+            path.write_bytes(content)
+    with folder.writing(REPORT, source) as path:
+        report.save(path, open_browser=False, overwrite=True, verbose=False)
+    return _as_text(subject)
+
+
+def findings(
+    result: Reportable, arrivals: Mapping[str, Arrivals] | None = None
+) -> list[str]:
+    """Return the findings as plain text, one entry a question."""
+    return _as_text(weigh(result, arrivals))
+
+
+def _as_text(subject: Subject) -> list[str]:
+    return ["\n".join([p.heading, *p.paragraphs]) for p in answer_questions(subject)]
+
+
+def _lay_out(
+    subject: Subject, features: Features | None, title: str, note: str | None
+) -> tuple[mne.Report, dict[str, bytes]]:
+    given = {} if features is None else check_spaces(features)
+    spaces = {str(name or subject.spaces[0].label): s for name, s in given.items()}
+    return render(
+        {
+            "Findings": [Passage("", [note or ""]), *answer_questions(subject)],
+            "Information over time": exhibits.information_exhibits(subject),
+            "Arrivals": exhibits.arrival_exhibits(subject),
+            "Generalization over time": exhibits.generalization_exhibits(subject),
+            "Feature spaces compared": comparison_tables(subject),
+            "Similarity": similarity.similarity_figures(subject, spaces),
+            "Participants": exhibits.participant_exhibits(subject),
+            "As in the paper": paper.paper_exhibits(subject),
+            "Methods": _methods(subject, spaces),
+        },
+        title,
+    )
+
+
+def _methods(subject: Subject, spaces: Mapping[str, FeatureSpace]) -> Iterator[Block]:
+    if subject.is_trials:
+        decoding = [trials.describe_target(subject), trials.describe_decoder(subject)]
     else:
-        _add_result(report, result if isinstance(result, dict) else {"": result}, note)
-    return report
-
-
-def save_report(report: mne.Report, fname: PathLike, *, overwrite: bool) -> None:
-    """Write a report's page whole, or not at all."""
-    with atomic_path(fname, overwrite=overwrite) as partial_file:
-        report.save(partial_file, open_browser=False, overwrite=True, verbose=False)
+        decoding = [
+            methods.describe_features(subject),
+            methods.describe_decoder(subject),
+        ]
+    paragraphs = [
+        methods.describe_data(subject),
+        *decoding,
+        inference.describe_tests(subject),
+        inference.describe_group(subject),
+        inference.describe_timing(subject),
+        paper.describe_mixed_models(subject),
+        similarity.describe_rsa(subject, spaces),
+        methods.describe_software(subject.first),
+    ]
+    yield Passage("", paragraphs)
+    if methods.fits_the_diagram(subject.first):
+        caption = "A sliding window sees one bin, and a cumulative one all bins so far."
+        yield Plot("The method", caption, plot_method)

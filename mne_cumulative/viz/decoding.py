@@ -7,12 +7,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from ..inputs import GENERALIZING, WINDOW_KINDS
-from .style import WINDOW_COLORS, finish, make_axes, plain
+from .style import WINDOW_COLORS, finish, make_axes, make_panels, plain
 
 GAIN_LABEL = "Gain over the baseline (%)"
 _MARK_SPACING = 0.04  # of the axes' height
+# Losses stay a light grey, so that only gains catch the eye.
+_GAIN_COLORS = LinearSegmentedColormap.from_list(
+    "gain", ["0.7", "0.85", "white", GENERALIZING.color, "#4A0A35"]
+)
 
 
 def plot_curves(
@@ -26,6 +31,7 @@ def plot_curves(
     legend: bool,
     axes: Axes | None,
     show: bool,
+    baseline_label: str = "baseline",
 ) -> Figure:
     """Draw each kind's mean and standard error, under rows of significance marks.
 
@@ -37,7 +43,7 @@ def plot_curves(
         color = WINDOW_COLORS[kind]
         ax.fill_between(ms, mean - sem, mean + sem, color=color, alpha=0.2, lw=0)
         ax.plot(ms, mean, color=color, label=kind, marker="o" if len(ms) == 1 else "")
-    ax.axhline(baseline, color="0.35", ls="--", lw=1, label="baseline")
+    ax.axhline(baseline, color="0.35", ls="--", lw=1, label=baseline_label)
     marks = {test: marked for test, marked in marks.items() if marked.any()}
     for row, (test, marked) in enumerate(marks.items()):
         winner, _, loser = test.split()
@@ -99,29 +105,79 @@ def plot_generalization(
     if significant is not None:
         panels["significant cells"] = np.where(significant, matrix, np.nan)
     fig, (row,) = make_axes(axes, 1, len(panels), size=(4.3, 3.7))
-    # The gains set the scale: losses off the diagonal can be many times larger.
     gain = (baseline - matrix) if lower_is_better else (matrix - baseline)
-    reach = max(gain.max(), 0.05 * np.abs(gain).max(), 1e-12)
-    # Losses stay a light grey, so that only gains catch the eye.
-    colors = ["0.7", "0.85", "white", GENERALIZING.color, "#4A0A35"]
-    cmap = LinearSegmentedColormap.from_list("gain", colors)
-    edges = 1000 * (times[[0, -1]] + [-bin_width / 2, bin_width / 2])
     for ax, (name, values) in zip(row, panels.items(), strict=True):
-        image = ax.imshow(
-            values,
-            origin="lower",
-            extent=(*edges, *edges),
-            cmap=cmap.reversed() if lower_is_better else cmap,
-            vmin=baseline - reach,
-            vmax=baseline + reach,
-            interpolation="nearest",
-        )
-        ax.set(
-            xlabel="Test window (ms)",
-            ylabel="Training window (ms)",
-            title=name.capitalize() if title is None else f"{plain(title)}: {name}",
-        )
-    clipped = "neither" if gain.min() >= -reach else "max" if lower_is_better else "min"
-    bar = fig.colorbar(image, ax=list(row), label=label, extend=clipped, pad=0.02)
+        image = _draw_matrix(ax, times, bin_width, values, baseline, gain)
+        if lower_is_better:
+            image.set_cmap(_GAIN_COLORS.reversed())
+        ax.set_title(name.capitalize() if title is None else f"{plain(title)}: {name}")
+    clipped = "max" if lower_is_better else "min"
+    extend = clipped if gain.min() < -_reach(gain) else "neither"
+    bar = fig.colorbar(image, ax=list(row), label=label, extend=extend, pad=0.02)
     bar.ax.axhline(baseline, color="0.35", ls="--", lw=1)
+    return finish(fig, show)
+
+
+def plot_matrices(
+    times: np.ndarray,
+    bin_width: float,
+    gains: Mapping[str, np.ndarray],
+    significant: Mapping[str, np.ndarray],
+    *,
+    show: bool,
+) -> Figure:
+    """Draw each space's (train, test) gains, and outline the significant cells."""
+    fig, panels = make_panels(len(gains), (4.0, 3.4))
+    edges = 1000 * np.append(times - bin_width / 2, times[-1] + bin_width / 2)
+    for ax, (name, gain) in zip(panels, gains.items(), strict=True):
+        image = _draw_matrix(ax, times, bin_width, gain, 0, gain)
+        cells = np.pad(significant[name], 1)
+        rows, columns = np.diff(cells[:, 1:-1], axis=0).nonzero()
+        ax.hlines(edges[rows], edges[columns], edges[columns + 1], "black", lw=0.6)
+        rows, columns = np.diff(cells[1:-1], axis=1).nonzero()
+        ax.vlines(edges[columns], edges[rows], edges[rows + 1], "black", lw=0.6)
+        ax.set_title(plain(name))
+        extend = "min" if gain.min() < -_reach(gain) else "neither"
+        fig.colorbar(image, ax=ax, label="Gain (%)", extend=extend, shrink=0.8)
+    return finish(fig, show)
+
+
+def _reach(gain: np.ndarray) -> float:
+    """Let the gains set the scale: losses off the diagonal can be many times larger."""
+    return float(max(gain.max(), 0.05 * np.abs(gain).max(), 1e-12))
+
+
+def _draw_matrix(
+    ax: Axes,
+    times: np.ndarray,
+    bin_width: float,
+    values: np.ndarray,
+    baseline: float,
+    gain: np.ndarray,
+) -> AxesImage:
+    start, end = 1000 * (times[[0, -1]] + [-bin_width / 2, bin_width / 2])
+    ax.set(xlabel="Test window (ms)", ylabel="Training window (ms)")
+    return ax.imshow(
+        values,
+        origin="lower",
+        extent=(start, end, start, end),
+        cmap=_GAIN_COLORS,
+        vmin=baseline - _reach(gain),
+        vmax=baseline + _reach(gain),
+        interpolation="none",
+    )
+
+
+def plot_participant_curves(
+    times: np.ndarray, gains: Mapping[str, np.ndarray], kind: str, *, show: bool
+) -> Figure:
+    """Draw each space's (n_participants, n_times) gains, and their mean."""
+    fig, panels = make_panels(len(gains), (5.5, 3.4) if len(gains) == 1 else (3.8, 2.8))
+    color, marker = WINDOW_COLORS[kind], "o" if len(times) == 1 else ""
+    for ax, (name, curves) in zip(panels, gains.items(), strict=True):
+        ax.plot(1000 * times, curves.T, color=color, lw=0.7, alpha=0.4, marker=marker)
+        ax.plot(1000 * times, curves.mean(axis=0), color=color, lw=2.5, marker=marker)
+        ax.axhline(0, color="0.35", ls="--", lw=1)
+        ax.set(title=plain(name), xlabel="End of window (ms)", ylabel=GAIN_LABEL)
+        ax.spines[["top", "right"]].set_visible(False)
     return finish(fig, show)

@@ -42,6 +42,15 @@ def make_axes(
     return axes.flat[0].figure, axes.reshape(n_rows, n_cols)
 
 
+def make_panels(count: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """Return a new figure with ``count`` axes, in even rows of up to three."""
+    n_rows = -(-count // 3)
+    fig, grid = make_axes(None, n_rows, -(-count // n_rows), size)
+    for spare in grid.flat[count:]:
+        spare.remove()
+    return fig, list(grid.flat[:count])
+
+
 def finish(fig: Figure, show: bool) -> Figure:
     """Show the figure, where the backend can, and return it."""
     if show and fig.canvas.manager is not None:

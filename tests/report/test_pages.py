@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import re
@@ -5,13 +6,20 @@ import shutil
 import subprocess
 from functools import partial
 from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
 
+import matplotlib.pyplot as plt
 import pytest
+from matplotlib.figure import Figure
+from report_text import read, read_report
 from study_data import make_group
 
-from mne_cumulative import make_report, run_study
+from mne_cumulative import decode, make_report, read_decoding, read_study, run_study
+from mne_cumulative._folder import open_folder
 from mne_cumulative.cli import main
 from mne_cumulative.cli.output import analyse
+from mne_cumulative.report import findings, write_report
 
 PROBE = """<script>addEventListener("load", () => {
   const sections = [...document.querySelectorAll("#content > .accordion-item")];
@@ -48,28 +56,26 @@ def open_in_browser(page, folder):
     return json.loads(unescape(re.search(r"<title>(\{.*?)</title>", dom)[1]))
 
 
-def test_the_demo_is_the_paper_in_small(tmp_path):
+def test_the_demo_answers_every_question(tmp_path):
     arguments = (
-        "demo --participants 6 --n-concepts 28 --n-permutations 79 --quiet --out"
+        "demo --participants 6 --n-concepts 28 --n-permutations 99 --quiet --out"
     )
     arguments = [*arguments.split(), str(tmp_path / "demo")]
     assert main(arguments) == 0
     assert main(arguments) == 1  # nothing is overwritten
     page = tmp_path / "demo" / "report.html"
-    text = page.read_text(encoding="utf-8")
-    assert (
-        "simulated" in text
-        and "79 permutations" in text
-        and "Not available" not in text
-    )
+    text = read(page.read_text(encoding="utf-8").partition('id="content"')[2])
+    assert "simulated" in text and "permuted 99 times" in text
+    questions = ["Is there information?", "From when?", "Does it accumulate?"]
+    questions += ["Which feature space explains more?", "Where are the"]
+    assert sorted(questions, key=text.index) == questions
+    assert "Table 1" not in text and "mixed model" not in text
     seen = open_in_browser(page, tmp_path)
     titles = [title for title, _, _ in seen["sections"]]
     assert (titles[0], titles[-1]) == ("Findings", "Methods")
-    figures = [title[7] for title, n_images, _ in seen["sections"] if n_images]
-    assert list(dict.fromkeys(figures)) == list("12345678")
-    assert {"Table 1", "Table 2"} <= {
-        t[:7] for t, _, n_tables in seen["sections"] if n_tables
-    }
+    n_images = sum(count for _, count, _ in seen["sections"])
+    assert n_images == len(list(page.parent.glob("figures/*.svg"))) >= 10
+    assert all(images or tables for _, images, tables in seen["sections"][1:])
     assert seen["overflow"] <= 0 and seen["requests"] == 0
 
 
@@ -77,20 +83,44 @@ def test_names_stay_text(tmp_path):
     participants, spaces = make_group(3)
     names = ["<b>x</b>", "=1+1", "../x"]
     participants = dict(zip(names, participants.values(), strict=True))
-    spaces = dict(zip(["<i>$y^</i>$", "_z"], spaces.values(), strict=True))
+    spaces = dict(zip(["<i>$y^</i>$", "../{z}"], spaces.values(), strict=True))
     out = tmp_path / "out"
     analyse(participants, spaces, out, False, concepts="item", n_permutations=99)
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert "&lt;b&gt;x&lt;/b&gt;" in page and "Not available" not in page
+    assert "&lt;b&gt;x&lt;/b&gt;" in page and "../{z}" in page
     assert "<b>x" not in page and "<i>$y" not in page
-    assert "\n'=1+1," in (out / "plateaus.csv").read_text()
-    assert list(tmp_path.iterdir()) == [out] and len(list(out.glob("results/*/*"))) == 8
+    assert "\n'=1+1," in (out / "coverage.csv").read_text()
+    assert list(tmp_path.iterdir()) == [out]
+    figure = ElementTree.parse(out / "figures" / "decoding.svg")
+    assert set(spaces) <= set(figure.getroot().itertext())
 
 
-def test_noise_is_reported_as_noise():
-    group = run_study(*make_group(2, signal=0), concepts="item", n_permutations=99)
-    page = "".join(make_report(group).html)
-    assert "no feature space beats chance" in page and "The plateau is at" not in page
+def test_each_figure_is_drawn_once_for_the_page_and_its_file(tmp_path, monkeypatch):
+    participants, spaces = make_group(1)
+    results = decode(participants["p0"], spaces, concepts="item", n_permutations=39)
+    saved, save = [], Figure.savefig
+    monkeypatch.setattr(
+        Figure, "savefig", lambda *a, **k: saved.append(save(*a, **k)) or None
+    )
+    with open_folder(tmp_path) as folder:
+        assert write_report(folder, results, spaces) == findings(results)
+    files = sorted(tmp_path.glob("figures/*"))
+    names = ["decoding", "similarity-of-the-features", "the-method"]
+    assert [file.name for file in files] == [f"{name}.svg" for name in names]
+    assert len(saved) == 3 and not plt.get_fignums()
+    page = (tmp_path / "report.html").read_bytes()
+    assert all(base64.b64encode(file.read_bytes()) in page for file in files)
+
+
+def test_the_papers_tables_are_labelled_and_only_given_on_request():
+    options = dict(concepts="item", n_permutations=39, generalize=False)
+    group = run_study(*make_group(3), paper=True, no_gain="first", **options)
+    text = read_report(group)
+    for label in ("Figure 2", "Figure 3", "Figure 4", "Figure 5", "Table 1", "Table 2"):
+        assert f"The paper's {label}" in text
+    assert "draw no conclusion" in text and "given the first window" in text
+    assert "decoder refitted under each permutation" in text
+    assert "information test" not in text and "population" not in text
 
 
 def test_an_interrupted_overwrite_loses_nothing_and_is_completed(tmp_path, monkeypatch):
@@ -109,7 +139,36 @@ def test_an_interrupted_overwrite_loses_nothing_and_is_completed(tmp_path, monke
 
 
 @pytest.mark.parametrize("windows", ["sliding", "generalizing", "cumulative"])
-def test_any_window_kind_alone_is_reported(windows):
-    options = dict(concepts="item", n_permutations=9, tmax=0.02, windows=windows)
-    page = "".join(make_report(run_study(*make_group(1), **options)).html)
-    assert "Not available" in page and f"window kinds were {windows};" in page
+@pytest.mark.parametrize("n_participants, n_permutations", [(1, 9), (2, 0), (5, 39)])
+def test_any_window_kind_alone_is_reported(windows, n_participants, n_permutations):
+    group = run_study(
+        *make_group(n_participants),
+        concepts="item",
+        n_permutations=n_permutations,
+        tmax=0.04,
+        windows=windows,
+        generalize=False,
+        cv=4,
+    )
+    text = read_report(group)
+    assert f"We decoded from {windows} windows (" in text
+    assert ("Nothing was tested" in text) == (n_permutations == 0)
+    assert windows == "cumulative" or "plateau" not in text
+
+
+def test_files_of_version_1_rest_on_the_refit_test():
+    folder = Path(__file__).parents[1] / "data"
+    for saved in (
+        read_decoding(folder / "decoding-v1.h5"),
+        read_study(folder / "study-v1"),
+    ):
+        text = read_report(saved)
+        assert "decoder refitted under each permutation" in text
+        assert "undecided (needs at least" in text
+        for absent in ("information test", "left out", "check", "accumulate"):
+            assert absent not in text
+
+
+def test_other_things_are_refused():
+    with pytest.raises(TypeError, match="DecodingResult"):
+        make_report({"a": 1})
