@@ -183,8 +183,6 @@ def sensor_rsa_test(
     >>> rdms = [sensor_rdms(e, metric="crossnobis") for e in everyone]  # doctest: +SKIP
     >>> sensor_rsa_test(rdms, meaning, confounds=lexical).plot()  # doctest: +SKIP
     """
-    from .kernel import unit_rdms
-
     if correction not in ("max", "cluster"):
         raise ValueError(f'correction must be "max" or "cluster", got {correction!r}.')
     models, rng = Models(features, labels_rdm_model), np.random.default_rng(rng)
@@ -210,14 +208,13 @@ def sensor_rsa_test(
     for comparison, mapping, rivals in _plans(
         models, first.concepts, rsa_metric, columns
     ):
-        units = [
-            unit_rdms(one._rows(first.windows, mapping), comparison.ranked)
-            for one in progress(group, len(group), "Ranking RDMs")
-        ]
+        ranked = comparison.ranked
+        each = (np.array([*r._units(first.windows, mapping, ranked)]) for r in group)
+        units = list(progress(each, len(group), "Ranking RDMs"))
         total = sum(units[1:], units[0])
         ceiling = np.full((2, len(total)), np.nan)
         if not rivals and not comparison.partial:
-            ceiling = _noise_ceiling(units, total, comparison.ranked)
+            ceiling = _noise_ceiling(units, total, ranked)
         scores = comparison.finish(np.array([u @ comparison.units.T for u in units]))
         nulls = _permute_concepts(
             *comparison.sides(total), n_permutations, seed, n_jobs
@@ -312,11 +309,15 @@ def _noise_ceiling(
     """Correlate each participant with the others, and with all (Nili et al., 2014)."""
     from .kernel import unit_rdms
 
-    # Mean ranks that are tied on paper must stay tied when they are ranked again.
-    others = (unit_rdms((total - one).round(12), ranked) for one in units)
-    lower = sum(map(np.vecdot, units, progress(others, len(units), "Noise ceiling")))
-    upper = np.vecdot(total, unit_rdms(total.round(12), ranked))
-    return np.array([lower, upper]) / len(units)
+    def ceiling(window: int) -> tuple[float, float]:
+        own = np.array([one[window] for one in units])
+        # Mean ranks that are tied on paper must stay tied when they are ranked again.
+        pools = np.vstack([total[window] - own, total[window]]).round(12)
+        pools = unit_rdms(pools, ranked)
+        return np.vecdot(own, pools[:-1]).mean(), (own @ pools[-1]).mean()
+
+    windows = map(ceiling, range(len(total)))
+    return np.transpose([*progress(windows, len(total), "Noise ceiling")])
 
 
 def _correct(

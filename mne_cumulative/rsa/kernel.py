@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._compile import compiled
+from .._resources import advance, progress
 
 # A block of RDMs and its sort keys should stay in a core's own cache.
 _BLOCK_BYTES = 2**18
@@ -32,11 +33,12 @@ def window_rdms(data: np.ndarray, cumulative: Sequence[bool]) -> np.ndarray:
     The pairs of a concept whose pattern is constant are NaN.
     """
     n_series, n_bins, n_concepts = data.shape
-    rdms = np.empty((n_bins, len(cumulative), n_concepts * (n_concepts - 1) // 2))
-    for _ in _fill_blocks(data, np.arange(n_series), np.array(cumulative), rdms):
-        pass
-    rdms[rdms < _FLAT_RANGE] = 0
-    return rdms.transpose(1, 0, 2)
+    rdms = np.empty((len(cumulative), n_bins, n_concepts * (n_concepts - 1) // 2))
+    buffer = np.empty((1, len(cumulative), rdms.shape[2]))
+    blocks = _fill_blocks(data, np.arange(n_series), np.array(cumulative), buffer)
+    for at, (block,) in progress(blocks, n_bins, "RDMs"):
+        rdms[:, at] = np.where(block < _FLAT_RANGE, 0, block)
+    return rdms
 
 
 def unit_rdms(rdms: np.ndarray, ranked: bool) -> np.ndarray:
@@ -73,6 +75,7 @@ def score_patches(
             first = start * len(kinds)
             norms = _centre(rows, ranked, keys)
             out[first : first + len(rows)] = rows @ models.T / norms
+            advance(len(block) / (n_bins * len(patches)))
     return scores.reshape(len(patches), n_bins, len(kinds), n_models)
 
 

@@ -1,7 +1,8 @@
 """RDMs over all sensors, as a result: their RSA time courses, plots and average."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product, starmap
 from typing import Any, Self, overload
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
 
+from .._resources import progress
 from ..features import FeatureSpace
 from ..inputs import (
     Labels,
@@ -137,22 +139,32 @@ class SensorRDMs(WindowedResult):
             values = np.empty((len(self.concepts), 0))
         return values, names
 
-    def _rows(self, kinds: Sequence[str], mapping: np.ndarray | None) -> np.ndarray:
-        """Stack the RDMs of some kinds of window, after ``mapping``."""
-        rdms = np.vstack([self.condensed[kind] for kind in kinds])
-        if mapping is None:
-            return rdms
-        if self.metric != "correlation":
-            return np.array([project(rdm, mapping) for rdm in rdms])
-        if not self.norms:
+    def _units(
+        self,
+        kinds: Sequence[str],
+        mapping: np.ndarray | None,
+        ranked: bool,
+        message: str | None = None,
+    ) -> Iterator[np.ndarray]:
+        """Yield each window's RDM after ``mapping``, scaled as by `unit_rdms`."""
+        from .kernel import unit_rdms
+
+        if mapping is not None and self.metric == "correlation" and not self.norms:
             raise ValueError(
                 "Confounds cannot be removed from correlation distances that were "
                 "averaged, or saved by version 0.1. Give each participant's new RDMs "
                 "to sensor_rsa_test."
             )
-        norms = np.vstack([self.norms[kind] for kind in kinds])
-        pairs = zip(rdms, norms, strict=True)
-        return np.array([project(rdm, mapping, norm) for rdm, norm in pairs])
+
+        def unit(kind: str, window: int) -> np.ndarray:
+            rdm = self.condensed[kind][window]
+            if mapping is not None:
+                norms = self.norms[kind][window] if self.norms else None
+                rdm = project(rdm, mapping, norms)
+            return unit_rdms(rdm[np.newaxis], ranked)[0]
+
+        cells = list(product(kinds, range(len(self.times))))
+        return progress(starmap(unit, cells), len(cells), message)
 
     @overload
     def rsa(self, features: Model, **options: Any) -> Curves: ...
@@ -184,17 +196,16 @@ class SensorRDMs(WindowedResult):
             For each kind of window, an array of shape (n_times,). A dict of models
             gives ``scores[model][kind]``.
         """
-        from .kernel import unit_rdms
-
         models = Models(features, labels_rdm_model)
         brain = self._joined(models.known)
         mapping = confound_mapping(brain._confounds(confounds)[0])
         rdms = models.rdms(brain.concepts, rsa_metric, mapping)
         comparison = Comparison(rdms, rsa_metric)
-        units = unit_rdms(brain._rows(self.windows, mapping), comparison.ranked)
+        units = brain._units(self.windows, mapping, comparison.ranked, "RSA")
+        plain = np.array([comparison.units @ unit for unit in units])
         return models.like_features(
             dict(zip(self.windows, np.split(curves, len(self.windows)), strict=True))
-            for curves in comparison.finish(units @ comparison.units.T).T
+            for curves in comparison.finish(plain).T
         )
 
     @fill_rsa_doc

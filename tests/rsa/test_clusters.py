@@ -167,6 +167,7 @@ def test_bad_groups(group):
         (dict(threshold_p=2.9), "must be a p-value"),
         (dict(times=[0.05]), "No window ends"),
         (dict(exclude=group[0].layout.vertices), "no vertex to test"),
+        (dict(exclude=mne.Label([1], hemi="lh", subject="sub-01")), "sub-01"),
         (dict(adjacency=np.eye(3)), "adjacency has shape"),
         (dict(n_permutations=0), "n_permutations"),
     ]:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import joblib
 import mne
 import numpy as np
 import pytest
@@ -291,6 +292,16 @@ def test_estimates_that_do_not_fit(src, volume, back, noise, features):
             searchlight_rsa(bad, features, space, concepts=LABELS)
     with pytest.raises(TypeError, match="list of source estimates"):
         searchlight_rsa((stcs, LABELS), features, src, concepts=LABELS)
+
+
+def test_other_metrics_run_under_any_joblib_backend(src, back, noise, features):
+    pytest.importorskip("mne_rsa")
+    stcs = noise(back, n_times=1)[1]
+    options = dict(concepts=LABELS, stc_rdm_metric="euclidean", windows="sliding")
+    want = searchlight_rsa(stcs, features, src, n_jobs=1, **options)
+    with joblib.parallel_config("multiprocessing"):
+        got = searchlight_rsa(stcs, features, src, n_jobs=1, **options)
+    assert_array_equal(got["sliding"].data, want["sliding"].data)
 
 
 def test_missing_mne_rsa_is_named(src, back, noise, features, monkeypatch):

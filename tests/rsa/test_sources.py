@@ -59,6 +59,17 @@ def test_the_core_equals_gathered_estimates(study, inverse, ours, mnes):
     assert_allclose(got.data, want.data, atol=1e-9)
 
 
+def test_signed_suits_fixed_orientations(study):
+    epochs = study.epochs(0)
+    cov = mne.make_ad_hoc_cov(epochs.info)
+    fixed = mne.minimum_norm.make_inverse_operator(
+        epochs.info, study.forward, cov, fixed=True, depth=None
+    )
+    stcs, concepts = concept_source_estimates(epochs, fixed, pick_ori="signed")
+    want = mne.minimum_norm.apply_inverse(epochs[concepts[0]].average(), fixed)
+    assert_allclose(stcs[0].data, want.data, atol=1e-9)
+
+
 def test_bad_input(study, inverse):
     epochs = study.epochs(0)
     with pytest.raises(TypeError, match="InverseOperator"):
