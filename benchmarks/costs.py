@@ -15,6 +15,7 @@ from mne_cumulative.decoding.engine import Scoring, costs
 from mne_cumulative.decoding.engine.forms import FormSolver
 from mne_cumulative.decoding.engine.pairings import Pairings
 from mne_cumulative.decoding.engine.predictors import FoldWindows
+from mne_cumulative.decoding.engine.solvers import RidgeSolver
 from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 from mne_cumulative.inputs.windows import SLIDING
 
@@ -50,10 +51,13 @@ def steps(n, n_channels, n_windows, rng):
             continue
         yield timed(
             "building_forms",
-            lambda y=y: FormSolver(ridges, False, [y]),
+            lambda y=y: FormSolver(RidgeSolver([[r] for r in ridges], False), [y]),
             costs.building_forms(n, r, N_ALPHAS, 1),
         )
-        solver, zeros = FormSolver(ridges, False, [y]), np.zeros(N_FITS, int)
+        solver, zeros = (
+            FormSolver(RidgeSolver([[r] for r in ridges], False), [y]),
+            np.zeros(N_FITS, int),
+        )
         orders = rng.random((N_FITS, n)).argsort(axis=1)
         pairings = Pairings(space[None], zeros, orders, zeros[:, None] + n)
         yield timed(

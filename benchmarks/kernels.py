@@ -18,6 +18,7 @@ from mne_cumulative.decoding import engine
 from mne_cumulative.decoding.engine import costs, forms, problem, ridge, task
 from mne_cumulative.decoding.engine.pairings import Pairings
 from mne_cumulative.decoding.engine.predictors import FoldWindows
+from mne_cumulative.decoding.engine.solvers import RidgeSolver
 from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 from mne_cumulative.inputs.windows import CUMULATIVE
 
@@ -77,7 +78,9 @@ def rates():
     print(f"GFLOPS: float64 {double / 1e9:.0f}, float32 {single / 1e9:.0f}")
     X, vectors = simulate(*PAPER)
     n, n_windows = len(X) - 1, X.shape[2]
-    ridges = list(FoldWindows(X.mT.copy(), n).ridges(CUMULATIVE, range(50), ALPHAS))
+    batches = list(
+        FoldWindows(X.mT.copy(), n).candidates(CUMULATIVE, range(50), ALPHAS)
+    )
     vectors -= vectors[:n].mean(axis=0)
     # One shared alpha needs only as many dimensions as there are concepts.
     rotated = np.linalg.qr(vectors.T)[1].T.copy()
@@ -88,7 +91,7 @@ def rates():
         pairings = Pairings(space[None], zeros, orders, zeros[:, None] + n)
         for doubt in chosen / 10, chosen, chosen * 10:
             with mock.patch.object(forms, "DOUBT", doubt):
-                solver = forms.FormSolver(ridges, per_target, [space[:n]])
+                solver = forms.FormSolver(RidgeSolver(batches, per_target), [space[:n]])
             seconds = fastest(lambda s=solver, p=pairings: list(s.score(p, EUCLIDEAN)))
             basis = solver.compressed.basis
             limit = basis.size * (q if per_target else 1) / single

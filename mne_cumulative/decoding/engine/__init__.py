@@ -3,10 +3,19 @@
 ``doc/engine.rst`` gives the equations, and says which file does what.
 """
 
+from .denoise import fit_denoiser
 from .problem import Problem, Split
 from .schedule import solve
 from .scores import Scoring
 from .solvers import fitted_values
 from .totals import Scores
 
-__all__ = ["Problem", "Scores", "Scoring", "Split", "fitted_values", "solve"]
+__all__ = [
+    "Problem",
+    "Scores",
+    "Scoring",
+    "Split",
+    "fit_denoiser",
+    "fitted_values",
+    "solve",
+]

@@ -89,6 +89,8 @@ def window_cost(
     n_targets: tuple[int, ...],
     n_fits: int,
     per_target: bool,
+    n_rhos: int,
+    allows_forms: bool,
 ) -> Cost:
     """Return a window's cost by the quicker route; no alphas means another model.
 
@@ -108,7 +110,8 @@ def window_cost(
         direct += [search(n, r, n_alphas, q, n_fits), predicting(r, t, n_fits * q)]
         forms += [predicting(n, t, n_fits * q)]
         forms += [by_forms(n, n_alphas, n_fits * (q if per_target else 1))]
-    form_bytes = n_alphas * n * (5 * n + 16 * t)
-    if form_bytes < _MAX_FORM_BYTES and seconds(*forms) < seconds(*direct):
-        return Cost(seconds(*forms), n_bytes + form_bytes, True)
-    return Cost(seconds(*direct), n_bytes, False)
+    form_bytes = n_rhos * n_alphas * n * (5 * n + 8 * t)
+    allows_forms &= form_bytes < _MAX_FORM_BYTES and n_fits > 1
+    if allows_forms and seconds(*forms) < seconds(*direct):
+        return Cost(n_rhos * seconds(*forms), n_rhos * n_bytes + form_bytes, True)
+    return Cost(n_rhos * seconds(*direct), n_rhos * n_bytes, False)

@@ -73,12 +73,14 @@ def choose(
     by_form: tuple[np.ndarray, ...],
     by_window: tuple[np.ndarray, ...],
     by_gram: tuple[np.ndarray, ...],
+    n_alphas: int,
     choice: np.ndarray,
 ) -> None:
     """Estimate the errors, take the least, and recheck it against any rivals.
 
     The difference between two alphas is a sum of steps, so it is known to within
-    the difference of their margins. The loops over G's are innermost, to vectorise.
+    the difference of their margins, or between two rhos their sum.
+    The loops over G's are innermost, to vectorise.
     """
     forms, trend, mixing, margin = by_form
     first_form, first_basis = by_window
@@ -104,9 +106,11 @@ def choose(
         # From here on, an error is negative if its alpha is a rival.
         closest = np.zeros(count)
         for a in range(first, stop):
-            row, bound = errors[a - first], margin[a]
+            row, bound, own = errors[a - first], margin[a], a - a % n_alphas
             for p in range(count):
-                row[p] -= least[p] + abs(bound - own_margin[p]) * lengths[p]
+                same_rho = (own <= best[p]) & (best[p] < own + n_alphas)
+                other = -own_margin[p] if same_rho else own_margin[p]
+                row[p] -= least[p] + abs(bound + other) * lengths[p]
                 closest[p] = min(closest[p], row[p])
         for p in range(count):
             if closest[p] < 0:

@@ -2,11 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from ...features.targets import ConceptTargets
-from .scores import Scoring
+from .confounds import regressors, residuals
+from .scores import AnyScoring
+
+
+class Targets(Protocol):
+    """What the rows are paired with, as `ConceptTargets`."""
+
+    def n_dimensions(self, axes: bool) -> int:
+        """Return the most columns that `fit` can give."""
+
+    def fit(self, train: np.ndarray, axes: bool = True) -> np.ndarray:
+        """Return all rows' coordinates in the space of those marked in ``train``."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +31,19 @@ class Pairings:
     space: np.ndarray  # (P,)
     train: np.ndarray  # (P, n): the concepts that the training rows stand for
     test: np.ndarray  # (P, n_test)
+    stretch: np.ndarray | None = None  # (P, 1, 1): a factor for the training targets
 
     @classmethod
     def fit(
-        cls, targets: ConceptTargets, train: np.ndarray, test: np.ndarray, axes: bool
+        cls,
+        targets: Targets,
+        train: np.ndarray,
+        test: np.ndarray,
+        n_concepts: int,
+        axes: bool,
     ) -> "Pairings":
         """Fit, or look up, the space of each row of ``train``."""
-        masks, space = training_sets(train, len(targets.counts))
+        masks, space = training_sets(train, n_concepts)
         fitted = [targets.fit(mask, axes) for mask in masks]
         n_columns = max(coordinates.shape[1] for coordinates in fitted)
         spaces = np.zeros((*masks.shape, n_columns))
@@ -34,6 +51,40 @@ class Pairings:
             padded[:, : coordinates.shape[1]] = coordinates
         spaces -= (masks[:, None] / train.shape[1]) @ spaces
         return cls(spaces, space, train, test)
+
+    @classmethod
+    def as_given(
+        cls, values: np.ndarray, train: np.ndarray, test: np.ndarray
+    ) -> "Pairings":
+        """Only centre (rows, q) ``values``, of which a pairing may repeat some."""
+        spaces = values - values[train].mean(axis=1, keepdims=True)
+        return cls(spaces, np.arange(len(train)), train, test)
+
+    def without(self, confounds: np.ndarray, fixed: np.ndarray) -> "Pairings":
+        """Pair the brain data with what the concepts' confounds leave of the targets.
+
+        The regression is fitted on each space's training concepts. A ridge model
+        ignores the part of its targets along ``fixed``, the training rows' own
+        confounds. Permuted residuals have such a part and the true ones do not, so
+        they are stretched to make up for it; the null would else be too narrow.
+        """
+        spaces, n = np.empty_like(self.spaces), self.train.shape[1]
+        for index, first in enumerate(np.unique(self.space, return_index=True)[1]):
+            others = np.delete(np.arange(len(confounds)), self.train[first])
+            order = np.concatenate([np.sort(self.train[first]), others])
+            columns = regressors(confounds[order], n)
+            spaces[index, order] = residuals(self.spaces[index, order], columns, n)
+        squares = np.einsum("scq,scq->sc", spaces, spaces)
+        whole = squares[self.space[:, None], self.train].sum(axis=1)
+        ignored = [
+            np.linalg.norm(fixed.T @ spaces[space, rows]) ** 2
+            for space, rows in zip(self.space, self.train, strict=True)
+        ]
+        kept = whole - ignored
+        stretch = np.divide(whole, kept, out=np.ones(len(self)), where=kept > 0) ** 0.5
+        return Pairings(
+            spaces, self.space, self.train, self.test, stretch[:, None, None]
+        )
 
     def __len__(self) -> int:
         return len(self.space)
@@ -43,19 +94,25 @@ class Pairings:
         size = max(1, size)
         for start in range(0, len(self), size):
             some = slice(start, start + size)
+            stretch = None if self.stretch is None else self.stretch[some]
             yield Pairings(
-                self.spaces, self.space[some], self.train[some], self.test[some]
+                self.spaces,
+                self.space[some],
+                self.train[some],
+                self.test[some],
+                stretch,
             )
 
     def train_targets(self) -> np.ndarray:
         """Return the (P, n, q) targets of the training rows."""
-        return self.spaces[self.space[:, None], self.train]
+        targets = self.spaces[self.space[:, None], self.train]
+        return targets if self.stretch is None else targets * self.stretch
 
     def test_targets(self) -> np.ndarray:
         """Return the (P, n_test, q) targets of the test rows."""
         return self.spaces[self.space[:, None], self.test]
 
-    def score(self, predictions: np.ndarray, scoring: Scoring) -> np.ndarray:
+    def score(self, predictions: np.ndarray, scoring: AnyScoring) -> np.ndarray:
         """Score (P, ..., q) predictions, in which the test rows repeat."""
         truth = self.test_targets()[:, None]
         return scoring(predictions.reshape(len(self), -1, *truth.shape[2:]), truth)

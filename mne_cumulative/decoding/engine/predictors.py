@@ -1,15 +1,19 @@
-"""The z-scored predictors of each window of one fold, and their ridge models."""
+"""The scaled predictors of each window of one fold, and their ridge models."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
+from scipy.linalg import toeplitz
 
 from ..._resources import advance
 from ..._scaling import centre, too_weak
-from ...inputs.windows import CUMULATIVE, WindowKind
+from ...inputs.windows import WindowKind
+from .confounds import regressors, residuals
 from .costs import CACHED_VALUES
+from .denoise import RHOS, Denoiser
 from .ridge import Ridge, is_narrow
 
 
@@ -19,11 +23,28 @@ def count_predictors(kind: WindowKind, window: int, width: int, n_channels: int)
     return n_channels * (1 if kind.averages else bins.stop - bins.start)
 
 
+def share_weights(rows: np.ndarray, rho: float) -> np.ndarray:
+    """Mix (rows, bins, channels) so that their products are Σ_st rho^|s-t| X_s X_t'."""
+    if not rho:
+        return rows
+    return np.linalg.cholesky(toeplitz(rho ** np.arange(rows.shape[1]))).T @ rows
+
+
+@dataclass
+class _RunningSum:
+    """The products of a growing window, for one rho."""
+
+    bins: slice
+    products: np.ndarray | float = 0.0
+    past: np.ndarray | None = None  # Σ_s rho^(stop - s) X_s
+
+
 class FoldWindows:
     """Windows over ``data`` (rows, bins, channels), with the training rows first.
 
     ``data`` may be overwritten. Channels that were too weak in training are found
     from the other rows, or from ``recording``, the whole of which they come from.
+    ``confounds`` (rows, k) are regressed out. A ``denoiser`` replaces the z-scoring.
     """
 
     def __init__(
@@ -32,9 +53,11 @@ class FoldWindows:
         n_train: int,
         width: int = 1,
         recording: np.ndarray | None = None,
+        confounds: np.ndarray | None = None,
+        denoiser: Denoiser | None = None,
     ) -> None:
         self.n_train, self.width = n_train, width
-        self.rows = rows = np.ascontiguousarray(data)
+        rows = np.ascontiguousarray(data)
         self.mean, self.scale = centre(rows.reshape(len(rows), -1), n_train)
         self._mean = self.mean.reshape(rows.shape[1:])
         self._scale = self.scale.reshape(rows.shape[1:])
@@ -43,8 +66,18 @@ class FoldWindows:
         if len(test):
             weak = too_weak(test * self._scale, n_train)
             rows[:, weak] = self._scale[weak] = 0
-        self._summed, self._sum = slice(0, 0), np.zeros(())
-        self._added: dict[tuple[int, int], np.ndarray] = {}
+        self.fixed = np.full((n_train, 1), n_train**-0.5)
+        if confounds is not None:
+            columns = regressors(confounds, n_train)
+            rows, self.fixed = residuals(rows, columns, n_train), columns[:n_train]
+            self._scale = centre(_flatten(rows), n_train)[1].reshape(rows.shape[1:])
+        self.z_scores, self.rhos = denoiser is None, RHOS if denoiser else (0.0,)
+        if denoiser is not None:
+            rows, self._mean = denoiser.apply(rows), denoiser.apply(self._mean)
+            self._scale = np.ones_like(self._mean)
+        self.rows = rows
+        self._running: dict[float, _RunningSum] = {}
+        self._bin_products: dict[int, np.ndarray] = {}
         self._tests: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -77,57 +110,78 @@ class FoldWindows:
         if kind.averages:
             total = self._sums[:, bins.stop] - self._sums[:, bins.start]
             rows = total[:, None] / rows.shape[1]
-            _, scale = centre(rows[:, 0], self.n_train)
+            scale = centre(rows[:, 0], self.n_train)[1] if self.z_scores else scale[:1]
         if kind.generalizes:
             test = self._test_windows(kind) - kind.take(self._mean, window, self.width)
             rows = np.vstack([rows[: self.n_train], test])
         return rows * scale
 
-    def _products(self, kind: WindowKind, window: int) -> np.ndarray:
-        """Return all rows' inner products with the training rows."""
-        if kind.averages or kind.generalizes:
-            return self._with_training(self.predictors(kind, window))
-        # They are a sum over bins, so a window that grows only adds its new ones.
-        bins = kind.bins(window, self.width)
-        if bins.start != self._summed.start or bins.stop < self._summed.stop:
-            self._summed, self._sum = slice(bins.start, bins.start), np.zeros(())
-        new = slice(self._summed.stop, bins.stop)
-        if (added := self._added.get((new.start, new.stop))) is None:
-            added = self._with_training(self.rows[:, new] * self._scale[new])
-            if added.size <= CACHED_VALUES:  # another kind may add the same bins
-                self._added[new.start, new.stop] = added
-        self._summed, self._sum = bins, self._sum + added
-        return self._sum
+    def _products(self, kind: WindowKind, window: int, rho: float) -> np.ndarray:
+        """Return all rows' inner products with the training rows.
 
-    def _with_training(self, rows: np.ndarray) -> np.ndarray:
+        They are a sum over pairs of bins, so a window that grows adds its new bins'
+        products with each other and, if rho is not 0, with the past.
+        """
+        if kind.averages or kind.generalizes:
+            return self._gram(share_weights(self.predictors(kind, window), rho))
+        bins, total = kind.bins(window, self.width), self._running.get(rho)
+        if not total or bins.start != total.bins.start or bins.stop < total.bins.stop:
+            total = self._running[rho] = _RunningSum(slice(bins.start, bins.start))
+        first, total.bins = total.bins.stop, bins
+        if first == bins.stop:
+            return np.asarray(total.products)
+        new = slice(first, bins.stop)
+        is_one = bins.stop == first + 1
+        if not is_one or (added := self._bin_products.get(first)) is None:
+            added = self._gram(share_weights(self.rows[:, new] * self._scale[new], rho))
+            if is_one and added.size <= CACHED_VALUES:  # for other kinds and rhos
+                self._bin_products[first] = added
+        if rho:
+            rows, powers = self.rows[:, new], rho ** np.arange(bins.stop - first)
+            past = rho * (powers[::-1] @ rows)
+            if total.past is not None:
+                crossed = (powers @ rows) @ total.past.T
+                added = added + (crossed + crossed.T)[:, : self.n_train]
+                past += rho * powers[-1] * total.past
+            total.past = past
+        total.products = products = total.products + added
+        return products
+
+    def _gram(self, rows: np.ndarray) -> np.ndarray:
         rows = _flatten(rows)
         train = rows[: self.n_train]
         return np.concatenate([train @ train.T, rows[self.n_train :] @ train.T])
 
+    def candidates(
+        self, kind: WindowKind, windows: Iterable[int], alphas: np.ndarray
+    ) -> Iterator[list[Ridge]]:
+        """Yield the windows' models in order, in batches of one shape, for each rho."""
+        (n, k), n_channels = self.fixed.shape, self.rows.shape[2]
+
+        def shape(window: int) -> tuple[int | None, int]:
+            size = count_predictors(kind, window, self.width, n_channels)
+            n_rhos = len(self.rhos) if size > n_channels else 1
+            return size if is_narrow(n + 1 - k, size) else None, n_rhos
+
+        def model(batch: list[int], rho: float, narrow: bool) -> Ridge:
+            advance()
+            if not narrow:
+                products = np.stack([self._products(kind, each, rho) for each in batch])
+                return Ridge.from_products(products, alphas, self.fixed)
+            cut = (share_weights(self.predictors(kind, each), rho) for each in batch)
+            rows = np.stack(list(map(_flatten, cut)))
+            return Ridge.from_predictors(rows[:, :n], rows[:, n:], alphas, self.fixed)
+
+        for (size, n_rhos), group in groupby(windows, shape):
+            run, step = list(group), max(1, CACHED_VALUES // (n * (size or n)))
+            for batch in (run[i : i + step] for i in range(0, len(run), step)):
+                yield [model(batch, rho, bool(size)) for rho in self.rhos[:n_rhos]]
+
     def ridges(
         self, kind: WindowKind, windows: Iterable[int], alphas: np.ndarray
     ) -> Iterator[Ridge]:
-        """Yield the windows' models in order, in batches of one shape."""
-        n = self.n_train
-
-        def narrow_size(window: int) -> int | None:
-            size = count_predictors(kind, window, self.width, self.rows.shape[2])
-            return size if is_narrow(n, size) else None
-
-        for size, group in groupby(windows, narrow_size):
-            run, step = list(group), max(1, CACHED_VALUES // (n * (size or n)))
-            for batch in (run[i : i + step] for i in range(0, len(run), step)):
-                advance()
-                if size is None:
-                    products = np.stack([self._products(kind, k) for k in batch])
-                    yield Ridge.from_products(products, alphas)
-                else:
-                    rows = np.stack([_flatten(self.predictors(kind, k)) for k in batch])
-                    yield Ridge.from_predictors(rows[:, :n], rows[:, n:], alphas)
-
-    def cumulative_ridges(self, windows: range, alphas: np.ndarray) -> Iterator[Ridge]:
-        """Yield the models of cumulative windows."""
-        return self.ridges(CUMULATIVE, windows, alphas)
+        """Yield the first of the `candidates`, which without a denoiser is all."""
+        return (each[0] for each in self.candidates(kind, windows, alphas))
 
 
 def _flatten(rows: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
 """What the engine is asked, and what each of its windows will cost."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ...features.targets import ConceptTargets
 from ...inputs import WINDOW_KINDS
 from .costs import Cost, window_cost
+from .denoise import RHOS, Denoiser
+from .pairings import Targets
 from .predictors import count_predictors
-from .scores import Scoring
+from .scores import AnyScoring, Scoring
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -19,7 +21,8 @@ Split = tuple[np.ndarray, np.ndarray]
 class Problem:
     """Everything that `decode` computes from, as arrays over concepts.
 
-    The tested concepts come first; the others are only ever trained on.
+    The tested concepts come first; the others are only ever trained on. With a
+    score ``by_fold``, the rows are trials in any order, whose targets are only centred.
     """
 
     train_data: np.ndarray  # (n_concepts, n_bins, n_channels)
@@ -28,11 +31,14 @@ class Problem:
     kinds: tuple[str, ...]
     splits: list[Split]
     pairings: np.ndarray  # (1 + n_permutations, n_concepts), the true one first
-    targets: list[ConceptTargets]
-    scoring: Scoring
+    targets: Sequence[Targets]
+    scoring: AnyScoring
     alphas: np.ndarray | None  # None refits ``estimator``
     per_target: bool = False
     estimator: BaseEstimator | None = None
+    confounds: np.ndarray | None = None  # (n_concepts, k)
+    denoise: Callable[[np.ndarray], Denoiser] | None = None  # given the training rows
+    keep_predictions: bool = False
 
     @property
     def n_windows(self) -> int:
@@ -45,13 +51,25 @@ class Problem:
 
     @property
     def needs_axes(self) -> bool:
-        """Whether the model would notice a rotation of the target space."""
-        return self.per_target or self.alphas is None
+        """Whether the model or the score would notice a rotation of the targets."""
+        by_axes = isinstance(self.scoring, Scoring) and self.scoring.needs_axes
+        return by_axes or self.per_target or self.alphas is None
+
+    def scored(self, fold: int) -> np.ndarray:
+        """Return what a fold gives scores to: its test concepts, or itself."""
+        return np.array([fold]) if self.scoring.by_fold else self.splits[fold][1]
 
     @cached_property
     def test_counts(self) -> np.ndarray:
-        """How many folds test each tested concept."""
-        return np.bincount(np.concatenate([test for _, test in self.splits]))
+        """How many folds score each of those."""
+        return np.bincount(np.hstack(list(map(self.scored, range(len(self.splits))))))
+
+    @cached_property
+    def other_recording(self) -> np.ndarray | None:
+        """All the rows that are tested, if they are not from the training data."""
+        if self.test_data is self.train_data:
+            return None
+        return self.test_data[np.unique(np.hstack([test for _, test in self.splits]))]
 
     @cached_property
     def n_fits(self) -> int:
@@ -67,20 +85,23 @@ class Problem:
     def costs(self) -> dict[str, list[Cost]]:
         """The cost and route of each kind's windows, in the largest fold."""
         n, n_test = np.max([list(map(len, split)) for split in self.splits], axis=0)
-        n_channels = self.train_data.shape[2]
+        n_channels, by_row = self.train_data.shape[2], not self.scoring.by_fold
+
+        def cost(kind: str, window: int) -> Cost:
+            size = count_predictors(WINDOW_KINDS[kind], window, self.width, n_channels)
+            return window_cost(
+                int(n),
+                size,
+                int(n_test) * self.n_test_windows(kind),
+                int(n_test) if by_row and not self.scoring.is_distance else 0,
+                0 if self.alphas is None else len(self.alphas),
+                tuple(each.n_dimensions(self.needs_axes) for each in self.targets),
+                self.n_fits,
+                self.per_target,
+                len(RHOS) if self.denoise and size > n_channels else 1,
+                by_row,
+            )
+
         return {
-            kind: [
-                window_cost(
-                    int(n),
-                    count_predictors(WINDOW_KINDS[kind], k, self.width, n_channels),
-                    int(n_test) * self.n_test_windows(kind),
-                    0 if self.scoring.is_distance else int(n_test),
-                    0 if self.alphas is None else len(self.alphas),
-                    tuple(each.n_dimensions(self.needs_axes) for each in self.targets),
-                    self.n_fits,
-                    self.per_target,
-                )
-                for k in range(self.n_windows)
-            ]
-            for kind in self.kinds
+            kind: [cost(kind, k) for k in range(self.n_windows)] for kind in self.kinds
         }

@@ -11,6 +11,9 @@ R is the identity less the hat matrix, intercept included, so the last line is t
 usual shortcut. Its term y - U b is zero if U spans all centred vectors. Building
 residuals up like this keeps the digits that subtracting a near-perfect fit loses.
 
+Confounds are unpenalised regressors, like the intercept. "Centred" then means free
+of them all, whose orthonormal columns are Q.
+
 In the shapes, W counts windows, n training rows, t test rows, r eigenvalues, A
 alphas and q targets.
 """
@@ -20,6 +23,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .confounds import NEGLIGIBLE
 from .costs import CACHED_VALUES, fractions_pay_off
 
 _EPS = np.finfo(np.float64).eps
@@ -43,25 +47,29 @@ class Ridge:
     values: np.ndarray  # (W, r): λ
     basis: np.ndarray  # (W, n, r): U
     test: np.ndarray  # (W, t, r): x' X' U
+    fixed: np.ndarray  # (n, 1 + confounds): Q
     axes: np.ndarray | None = None  # (W, r, r): X' U, if narrow
 
     @classmethod
-    def from_products(cls, products: np.ndarray, alphas: np.ndarray) -> "Ridge":
+    def from_products(
+        cls, products: np.ndarray, alphas: np.ndarray, fixed: np.ndarray
+    ) -> "Ridge":
         """Start from (W, n + t, n) inner products with the training rows."""
-        n = products.shape[2]
+        n, k = fixed.shape
         gram = products[:, :n]
-        # Giving the constant vector a negative eigenvalue sorts it first, and apart
-        # from the other directions without variance.
-        mean_value = np.einsum("wii->w", gram) / n + 1
-        values, basis = np.linalg.eigh(gram - (mean_value / n)[:, None, None])
-        values = _zero_rounding(np.where(mean_value[:, None] > 1, values[:, 1:], 0))
-        basis = np.ascontiguousarray(basis[:, :, 1:])
+        # Giving Q a negative eigenvalue sorts it first, and apart from the other
+        # directions without variance.
+        mean_value = np.einsum("wii->w", gram)[:, None] / n
+        shift = np.where(mean_value > 0, mean_value, 1)[:, None]
+        values, basis = np.linalg.eigh(gram - shift * (fixed @ fixed.T))
+        values = _zero_rounding(np.where(mean_value > 0, values[:, k:], 0))
+        basis = np.ascontiguousarray(basis[:, :, k:])
         test = (products[:, n:] @ basis) * (values > 0)[:, None]
-        return cls(alphas, values, basis, test)
+        return cls(alphas, values, basis, test, fixed)
 
     @classmethod
     def from_predictors(
-        cls, train: np.ndarray, test: np.ndarray, alphas: np.ndarray
+        cls, train: np.ndarray, test: np.ndarray, alphas: np.ndarray, fixed: np.ndarray
     ) -> "Ridge":
         """Start from narrow (W, rows, r) X: X' X = V diag(λ) V', U = X V / √λ."""
         values, axes = np.linalg.eigh(train.mT @ train)
@@ -69,7 +77,7 @@ class Ridge:
         lengths = np.sqrt(values)[:, None]
         unit = np.divide(axes, lengths, out=np.zeros_like(axes), where=lengths > 0)
         axes *= lengths
-        return cls(alphas, values, train @ unit, test @ axes, axes)
+        return cls(alphas, values, train @ unit, test @ axes, fixed, axes)
 
     @property
     def complete(self) -> bool:
@@ -89,23 +97,22 @@ class Ridge:
     @cached_property
     def inflation(self) -> np.ndarray:
         """(W, A, n): 1 / R[i, i]."""
-        squares = self.basis**2
+        squares, free = self.basis**2, 1 - (self.fixed**2).sum(axis=1)
         diagonal = self.unfitted @ squares.mT
         if not self.complete:
-            spanned = 1 / squares.shape[1] + squares.sum(axis=2)
-            diagonal += np.maximum(1 - spanned, 0)[:, None]
+            diagonal += np.maximum(free - squares.sum(axis=2), 0)[:, None]
+        # A row that has a confound to itself cannot be left out, and does not count.
+        diagonal[..., free < NEGLIGIBLE] = np.inf
         return 1 / diagonal
 
-    def fit(
-        self, targets: np.ndarray, per_target: bool, n_sets: int = 1
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Choose alpha for ``n_sets`` sets of centred (n, q) targets, side by side.
+    def fit(self, targets: np.ndarray, per_target: bool) -> tuple[np.ndarray, ...]:
+        """Choose alpha for centred (n, q) targets.
 
-        Returns the alphas' (W, sets or columns) indices, and the (W, r, columns)
-        weights: ``test @ weights`` predicts.
+        Returns the alphas' indices, (W, 1) or (W, q), and the (W, r, q) weights:
+        ``test @ weights`` predicts.
         """
         loadings = self.basis.mT @ targets
-        together = 1 if per_target else targets.shape[1] // n_sets
+        together = 1 if per_target else targets.shape[1]
         choice = self.errors(targets, loadings, together).argmin(axis=1)
         return choice, self.shrink(loadings, choice)
 
@@ -127,6 +134,8 @@ class Ridge:
         """Sum the squared leave-one-out residuals of each ``together`` columns."""
         outside = None
         if not self.complete:
+            if self.fixed.shape[1] > 1:
+                targets = targets - self.fixed @ (self.fixed.T @ targets)
             outside = self.basis @ loadings
             np.subtract(targets, outside, out=outside)
         n_windows, n, r = self.basis.shape
@@ -213,8 +222,8 @@ class Ridge:
             squares += np.einsum("wiq,wiq->wi", outside, outside)[:, None]
         return (squares * self.inflation**2).sum(axis=2)
 
-    def prediction_maps(self) -> np.ndarray:
-        """Return the (W, A, t, n) matrices from targets to predictions."""
-        scaled = self.test[:, None] * self.inverse[:, :, None]
-        maps = scaled.reshape(len(scaled), -1, scaled.shape[3]) @ self.basis.mT
-        return maps.reshape(*scaled.shape[:3], -1)
+    def prediction_maps(self, window: int) -> np.ndarray:
+        """Return one window's (A, t, n) matrices from targets to predictions."""
+        scaled = self.test[window] * self.inverse[window][:, None]
+        maps = scaled.reshape(-1, scaled.shape[2]) @ self.basis[window].T
+        return maps.reshape(*scaled.shape[:2], -1)

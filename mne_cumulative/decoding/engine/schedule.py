@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..._resources import check_memory, count_threads, map_threads, part
+from ...features.targets import ConceptTargets
 from ...inputs.windows import curve_kinds
 from .pairings import training_sets
 from .problem import Problem
@@ -43,8 +44,9 @@ def _tasks(problem: Problem) -> Iterator[Task]:
     for kinds in filter(None, [curves, *matrices]):
         seconds = sum(cost.seconds for kind in kinds for cost in problem.costs[kind])
         shared = min(_MIN_TASKS / len(problem.splits), seconds / _MIN_SECONDS)
-        for fold, (_, test) in enumerate(problem.splits):
-            n_values = len(kinds) * len(test) if kinds is curves else n_windows
+        for fold in range(len(problem.splits)):
+            n_scored = len(problem.scored(fold))
+            n_values = len(kinds) * n_scored if kinds is curves else n_windows
             n_values *= n_windows * len(problem.pairings) * len(problem.targets)
             wanted = max(shared, 8 * n_values / _OUTPUT_BYTES)
             n_parts = min(int(np.ceil(wanted)), n_windows)
@@ -56,7 +58,7 @@ def _tasks(problem: Problem) -> Iterator[Task]:
 
 def _fit_target_spaces(problem: Problem, n_jobs: int | None) -> None:
     """Fit the wide spaces first, so that no two tasks fit the same one."""
-    wide = [targets for targets in problem.targets if targets.is_costly]
+    wide = [t for t in problem.targets if isinstance(t, ConceptTargets) and t.is_costly]
     if not wide:
         return
     masks = {}
@@ -82,13 +84,18 @@ def _check_memory(problem: Problem, n_jobs: int | None) -> None:
         results += 2 * n_spaces * n_pairings * n_windows * n_tested
     if problem.per_target:
         results += n_spaces * len(problem.kinds) * len(problem.splits) * n_windows * q
+    if problem.keep_predictions:
+        n_axes = sum(targets.n_dimensions(True) for targets in problem.targets)
+        results += len(problem.kinds) * len(problem.train_data) * n_windows * n_axes
     # A thread holds copies of the data, and a block with one window to spare.
     sizes = [cost.n_bytes for costs in problem.costs.values() for cost in costs]
     thread = 3 * problem.train_data.nbytes + min(sum(sizes), BLOCK_BYTES) + max(sizes)
     advice = ["a wider bin_width or an earlier tmax", "fewer permutations", "n_jobs=1"]
     for kind in set(problem.kinds) - set(curve_kinds(problem.kinds)):
         advice.insert(0, f"windows without {kind!r}")
-    if q > n_tested:
+    if problem.keep_predictions:
+        advice.insert(0, "keep_predictions=False")
+    if q > len(problem.train_data):
         advice.insert(0, "features with n_components")
     check_memory(
         8 * results + count_threads(n_jobs) * thread,

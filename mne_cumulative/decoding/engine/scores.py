@@ -2,17 +2,37 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
+from typing import ClassVar, Protocol
 
 import numpy as np
 from scipy.stats import rankdata
 
-SCORINGS = ("euclidean", "cosine", "rank", "top-k", "2-vs-2")
+SCORINGS = ("euclidean", "cosine", "correlation", "rank", "top-k", "2-vs-2")
 
 TIE_DECIMALS = 10  # equal vectors must tie, whatever rounding did to them
 
 
 def _squared_norms(vectors: np.ndarray) -> np.ndarray:
     return np.einsum("...q,...q->...", vectors, vectors)
+
+
+class AnyScoring(Protocol):
+    """A score for each held-out row or, ``by_fold``, one for them all."""
+
+    by_fold: ClassVar[bool]
+
+    @property
+    def is_distance(self) -> bool:
+        """Whether a row is scored without the other held-out rows."""
+
+    def __call__(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return the (..., m or 1) scores of centred (..., m, q) predictions."""
+
+    def shuffled(
+        self, predictions: np.ndarray, targets: np.ndarray, orders: np.ndarray
+    ) -> np.ndarray:
+        """Score (m, q) predictions against each ``targets[order]``."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +43,7 @@ class Scoring:
     """
 
     name: str
+    by_fold: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         fixed = self.name in SCORINGS and self.name != "top-k"
@@ -40,7 +61,12 @@ class Scoring:
     @property
     def is_distance(self) -> bool:
         """Whether a concept is scored without the other held-out concepts."""
-        return self.name in ("euclidean", "cosine")
+        return self.name in ("euclidean", "cosine", "correlation")
+
+    @property
+    def needs_axes(self) -> bool:
+        """Whether the score would notice a rotation of the target space."""
+        return self.name == "correlation"
 
     @property
     def tail(self) -> int:
@@ -58,11 +84,34 @@ class Scoring:
         return {
             "euclidean": "Euclidean distance (z units)",
             "cosine": "Cosine distance",
+            "correlation": "Correlation distance (1 - r)",
             "rank": "Rank (0 best, 1 worst)",
         }.get(self.name, f"{self.name.capitalize()} accuracy")
 
+    def check(self, n_features: int) -> None:
+        """Refuse a space in which this score would see nothing but a sign."""
+        fewest = 1 if self.name == "euclidean" else 2 + self.needs_axes
+        if n_features < fewest:
+            raise ValueError(
+                f"scoring={self.name!r} compares the directions of vectors, which "
+                f"takes at least {fewest} features, and the space has {n_features}. "
+                "Use scoring='euclidean'."
+            )
+
+    def prepare(self, *vectors: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Centre (..., rows, q) arrays over features if a cosine is to be Pearson's r.
+
+        Features that are 0 throughout were constant in training, and do not count.
+        """
+        if not self.needs_axes:
+            return vectors
+        used = reduce(np.logical_or, [v.any(axis=-2, keepdims=True) for v in vectors])
+        weights = used / np.maximum(used.sum(axis=-1, keepdims=True), 1)
+        return tuple(v - v.sum(axis=-1, keepdims=True) * weights for v in vectors)
+
     def __call__(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the (..., m) scores."""
+        predictions, targets = self.prepare(predictions, targets)
         if self.name == "euclidean":  # exact even for a near-perfect prediction
             return np.sqrt(_squared_norms(predictions - targets))
         if self.is_distance:
@@ -91,6 +140,7 @@ class Scoring:
 
     def table(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the distance from each of (m, q) predictions (row) to each target."""
+        predictions, targets = self.prepare(predictions, targets)
         squares = _squared_norms(predictions)[:, None]
         return self._distances(
             squares, predictions @ targets.T, _squared_norms(targets)

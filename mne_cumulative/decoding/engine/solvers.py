@@ -1,6 +1,6 @@
 """Predictions for a block of windows, by one fit for each pairing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -10,43 +10,62 @@ from sklearn.utils import get_tags
 
 from ..._resources import advance
 from ...inputs.windows import WINDOW_KINDS, WindowKind
+from .confounds import regressors, residuals
 from .costs import ROWS_AT_ONCE
+from .denoise import Denoiser
 from .pairings import Pairings
 from .predictors import FoldWindows
 from .ridge import Ridge
-from .scores import Scoring
+from .scores import AnyScoring
 
 
 class Solver(Protocol):
     """The models of W windows, for any targets."""
 
     def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return (P, W, t, q) predictions for (P, n, q) targets, and the alphas."""
+        """Return (P, W, t, q) predictions for (P, n, q) targets, and the choices.
 
-    def score(self, pairings: Pairings, scoring: Scoring) -> Iterator[np.ndarray]:
+        Those are (W, P or P x q) indices into the rhos times the alphas.
+        """
+
+    def score(self, pairings: Pairings, scoring: AnyScoring) -> Iterator[np.ndarray]:
         """Yield (pairings, test windows, test rows) scores, a few at a time."""
 
 
 class RidgeSolver:
-    """Ridge with leave-one-out alpha."""
+    """Ridge with the alpha, and the rho, of the least leave-one-out error."""
 
-    def __init__(self, ridges: Sequence[Ridge], per_target: bool) -> None:
-        self.ridges, self.per_target = ridges, per_target
+    def __init__(self, batches: Sequence[Sequence[Ridge]], per_target: bool) -> None:
+        self.batches, self.per_target = batches, per_target
 
     def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return (P, W, t, q) predictions for (P, n, q) targets, and the alphas."""
-        columns = targets.swapaxes(0, 1).reshape(targets.shape[1], -1)
-        predictions, alphas = [], []
-        for ridge in self.ridges:
-            advance()
-            choice, weights = ridge.fit(columns, self.per_target, len(targets))
-            predictions.append(ridge.test @ weights)
-            alphas.append(ridge.alphas[choice])
-        stacked = np.concatenate(predictions)
-        stacked = stacked.reshape(*stacked.shape[:2], len(targets), -1)
-        return np.moveaxis(stacked, 2, 0), np.concatenate(alphas)
+        """Fit all pairings at once, with their targets side by side."""
+        n_pairings, n, q = targets.shape
+        columns = targets.swapaxes(0, 1).reshape(n, -1)
+        parts = [self._fit_predict(ridges, columns, q) for ridges in self.batches]
+        predictions, choice = map(np.concatenate, zip(*parts, strict=True))
+        predictions = predictions.reshape(len(choice), -1, n_pairings, q)
+        return np.moveaxis(predictions, 2, 0), choice
 
-    def score(self, pairings: Pairings, scoring: Scoring) -> Iterator[np.ndarray]:
+    def _fit_predict(
+        self, ridges: Sequence[Ridge], columns: np.ndarray, q: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        together, loadings, errors = 1 if self.per_target else q, [], []
+        for ridge in ridges:
+            advance()
+            loadings.append(ridge.basis.mT @ columns)
+            errors.append(ridge.errors(columns, loadings[-1], together))
+        choice = np.concatenate(errors, axis=1).argmin(axis=1)
+        rho, alpha = np.divmod(choice, len(ridges[0].alphas))
+        each = [
+            ridge.test @ ridge.shrink(own, alpha)
+            for ridge, own in zip(ridges, loadings, strict=True)
+        ]
+        if len(each) == 1:
+            return each[0], choice
+        return np.choose(rho.repeat(together, axis=1)[:, None], each), choice
+
+    def score(self, pairings: Pairings, scoring: AnyScoring) -> Iterator[np.ndarray]:
         """Yield (pairings, test windows, test rows) scores, a few at a time."""
         for some in pairings.split(ROWS_AT_ONCE // pairings.spaces.shape[2]):
             yield some.score(self.fit_predict(some.train_targets())[0], scoring)
@@ -79,7 +98,7 @@ class RefitSolver:
             predictions.append(clone(estimator).fit(rows[:n], y).predict(rows[n:]))
         return np.reshape(predictions, (1, len(predictions), -1, q)), None
 
-    def score(self, pairings: Pairings, scoring: Scoring) -> Iterator[np.ndarray]:
+    def score(self, pairings: Pairings, scoring: AnyScoring) -> Iterator[np.ndarray]:
         """Yield the scores of one pairing at a time."""
         for one in pairings.split(1):
             yield one.score(self.fit_predict(one.train_targets())[0], scoring)
@@ -95,10 +114,12 @@ def make_solver(
     """Return the solver of some windows, which are in order of kind."""
     if alphas is None:
         return RefitSolver(estimator, fold, windows)
-    ridges: list[Ridge] = []
+    batches: list[list[Ridge]] = []
     for kind in dict.fromkeys(kind for kind, _ in windows):
-        ridges += fold.ridges(kind, [k for own, k in windows if own is kind], alphas)
-    return RidgeSolver(ridges, per_target)
+        batches += fold.candidates(
+            kind, [k for own, k in windows if own is kind], alphas
+        )
+    return RidgeSolver(batches, per_target)
 
 
 def fitted_values(
@@ -110,10 +131,21 @@ def fitted_values(
     alphas: np.ndarray | None,
     per_target: bool = False,
     estimator: BaseEstimator | None = None,
+    confounds: np.ndarray | None = None,
+    denoise: Callable[[np.ndarray], Denoiser] | None = None,
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Fit one window of (rows, bins, channels); return its fit, and its alphas."""
-    fold = FoldWindows(np.concatenate([data, data]), len(data), width)
+    n, targets = len(data), targets - targets.mean(axis=0)
+    if confounds is not None:
+        targets = residuals(targets, regressors(confounds, n), n)
+        confounds = np.concatenate([confounds, confounds])
+    denoiser = denoise(np.arange(n)) if denoise else None
+    fold = FoldWindows(
+        np.concatenate([data, data]), n, width, None, confounds, denoiser
+    )
     windows = [(WINDOW_KINDS[kind], window)]
     solver = make_solver(fold, windows, alphas, per_target, estimator)
-    fitted, chosen = solver.fit_predict((targets - targets.mean(axis=0))[None])
-    return fitted[0, 0], chosen
+    fitted, choice = solver.fit_predict(targets[None])
+    if alphas is None or choice is None:
+        return fitted[0, 0], None
+    return fitted[0, 0], alphas[choice % len(alphas)]

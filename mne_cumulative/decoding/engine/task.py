@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby, product
 
 import numpy as np
 
 from ..._resources import advance
-from ...features.targets import ConceptTargets
 from ...inputs import WINDOW_KINDS
 from .costs import Cost
-from .pairings import Pairings, training_sets
+from .pairings import Pairings, Targets, training_sets
 from .predictors import FoldWindows
 from .problem import Problem
 from .solvers import RidgeSolver, Solver, make_solver
@@ -44,20 +42,27 @@ class TaskScores:
 
     observed: np.ndarray  # (W, test windows, test concepts)
     null: np.ndarray  # (P, W, test windows, test concepts), or their weighted sum
-    alphas: np.ndarray  # (W, 1 or targets)
+    choices: np.ndarray  # (W, 1 or targets), as a `Solver` gives them
     baseline: np.ndarray  # (test concepts,)
+    truth: np.ndarray  # (test concepts, targets)
+    predictions: np.ndarray | None  # (W, test concepts, targets), if they are kept
 
 
 def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
     """Score ``task`` for each feature space."""
     train, test = problem.splits[task.fold]
-    data = problem.train_data[np.concatenate([train, test])]
-    recording = None
-    if problem.test_data is not problem.train_data:
-        recording = problem.test_data[: len(problem.test_counts)]
-        data[len(train) :] = recording[test]
-    fold = FoldWindows(data, len(train), problem.width, recording)
-    scorers = [_Scorer(problem, task, targets) for targets in problem.targets]
+    rows = np.concatenate([train, test])
+    data = problem.train_data[rows]
+    data[len(train) :] = problem.test_data[test]
+    fold = FoldWindows(
+        data,
+        len(train),
+        problem.width,
+        problem.other_recording,
+        None if problem.confounds is None else problem.confounds[rows],
+        problem.denoise(train) if problem.denoise else None,
+    )
+    scorers = [_Scorer(problem, task, each, fold.fixed) for each in problem.targets]
     windows = list(product([WINDOW_KINDS[kind] for kind in task.kinds], task.windows))
     costs = task.costs(problem)
     seconds = np.array([cost.seconds for cost in costs])
@@ -69,7 +74,7 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
             from .forms import FormSolver  # numba is slow to import
 
             examples = [scorer.true.train_targets()[0] for scorer in scorers]
-            solver = FormSolver(solver.ridges, problem.per_target, examples)
+            solver = FormSolver(solver, examples)
         share = seconds[block].sum() / (seconds.sum() * len(scorers) * problem.n_fits)
         for scorer in scorers:
             scorer.score_true_pairing(block, solver)
@@ -92,34 +97,53 @@ def _blocks(costs: list[Cost]) -> Iterator[slice]:
 class _Scorer:
     """Fills in one feature space's scores for a task, a block of windows at a time."""
 
-    def __init__(self, problem: Problem, task: Task, targets: ConceptTargets) -> None:
+    def __init__(
+        self, problem: Problem, task: Task, targets: Targets, fixed: np.ndarray
+    ) -> None:
         train, test = problem.splits[task.fold]
+        self.problem, self.targets, self.fixed = problem, targets, fixed
         self.scoring, self.refits = problem.scoring, problem.n_fits > 1
-        self.fit = partial(Pairings.fit, targets, axes=problem.needs_axes)
-        self.true = self.fit(train[None], test[None])
+        keep = problem.keep_predictions and not task.generalizes
+        self.true = self._pair(train[None], test[None], problem.needs_axes or keep)
         (self.truth,) = self.true.test_targets()
         self.train, self.test = problem.pairings[1:, train], problem.pairings[1:, test]
+        counts = problem.test_counts[problem.scored(task.fold)]
         # A matrix's null is summed over concepts at once; it would be too large.
-        self.weights = 1 / problem.test_counts[test] if task.generalizes else None
+        self.weights = 1 / counts if task.generalizes else None
         n_windows = len(task.kinds) * len(task.windows)
         shape = n_windows, problem.n_test_windows(task.kinds[0])
         self.scores = TaskScores(
-            np.empty((*shape, len(test))),
-            np.empty((len(self.train), *shape, 1 if task.generalizes else len(test))),
-            np.full(
-                (n_windows, self.truth.shape[1] if problem.per_target else 1), np.nan
+            np.empty((*shape, len(counts))),
+            np.empty((len(self.train), *shape, 1 if task.generalizes else len(counts))),
+            np.zeros(
+                (n_windows, self.truth.shape[1] if problem.per_target else 1), int
             ),
             self.scoring(0 * self.truth, self.truth),
+            self.truth,
+            np.empty((n_windows, *self.truth.shape)) if keep else None,
+        )
+
+    def _pair(self, train: np.ndarray, test: np.ndarray, axes: bool) -> Pairings:
+        n_rows, confounds = len(self.problem.train_data), self.problem.confounds
+        if self.scoring.by_fold:
+            return Pairings.as_given(
+                self.targets.fit(np.ones(n_rows, bool)), train, test
+            )
+        pairings = Pairings.fit(self.targets, train, test, n_rows, axes)
+        return (
+            pairings if confounds is None else pairings.without(confounds, self.fixed)
         )
 
     def score_true_pairing(self, block: slice, solver: Solver) -> None:
         """Score the true pairing, and those that only reorder its test targets."""
         observed, null = self.scores.observed[block], self.scores.null[:, block]
-        predictions, alphas = solver.fit_predict(self.true.train_targets())
-        predictions = predictions.reshape(*observed.shape, -1)
+        predictions, choices = solver.fit_predict(self.true.train_targets())
+        predictions = predictions.reshape(*observed.shape[:2], *self.truth.shape)
         observed[:] = self.scoring(predictions, self.truth)
-        if alphas is not None:
-            self.scores.alphas[block] = alphas
+        if choices is not None:
+            self.scores.choices[block] = choices
+        if self.scores.predictions is not None:
+            self.scores.predictions[block] = predictions[:, 0]
         if len(null) and not self.refits:
             sorter = np.argsort(self.true.test[0])
             orders = sorter[
@@ -134,7 +158,9 @@ class _Scorer:
         """Score the pairings that need a fit, and yield how many were just done."""
         shape = self.scores.observed[block].shape
         for rows in self._chunks() if self.refits else ():
-            pairings = self.fit(self.train[rows], self.test[rows])
+            pairings = self._pair(
+                self.train[rows], self.test[rows], self.problem.needs_axes
+            )
             for scores in solver.score(pairings, self.scoring):
                 done, rows = np.split(rows, [len(scores)])
                 self.scores.null[done, block] = self._weigh(scores.reshape(-1, *shape))
@@ -142,12 +168,14 @@ class _Scorer:
 
     def _chunks(self) -> list[np.ndarray]:
         """Group the permutations by training set, so that each space is set up once."""
-        _, n_concepts, q = self.true.spaces.shape
+        n_concepts = len(self.problem.train_data)
+        q = self.targets.n_dimensions(self.problem.needs_axes)
         _, space = training_sets(self.train, n_concepts)
         order = np.argsort(space, kind="stable")
-        # A space and its Gram matrix, and each pairing's test targets.
-        n_bytes = 8 * n_concepts * (q + n_concepts) * (space[order] + 1)
-        n_bytes += self.truth.nbytes * np.arange(len(order))
+        # A space and any Gram matrix of it, and each pairing's test targets.
+        n_columns = q if self.scoring.by_fold else q + n_concepts
+        n_bytes = 8 * n_concepts * n_columns * (space[order] + 1)
+        n_bytes += 8 * q * self.test.shape[1] * np.arange(len(order))
         return np.split(order, np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1)
 
     def _weigh(self, scores: np.ndarray) -> np.ndarray:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...features.targets import ConceptTargets
-from ...inputs.windows import CUMULATIVE, WINDOW_KINDS
+from ...inputs.windows import CUMULATIVE, WINDOW_KINDS, curve_kinds
+from .denoise import RHOS
+from .pairings import Targets
 from .problem import Problem
 from .scores import TIE_DECIMALS
 from .task import Task, TaskScores
@@ -19,8 +20,13 @@ class Scores:
     observed: dict[str, np.ndarray] = field(default_factory=dict)
     null: dict[str, np.ndarray] = field(default_factory=dict)
     alphas: dict[str, np.ndarray] = field(default_factory=dict)
+    rhos: dict[str, np.ndarray] = field(default_factory=dict)  # if denoised
     # Cumulative against each control: (1 + n_permutations, n_windows)
     t_values: dict[str, np.ndarray] = field(default_factory=dict)
+    # If kept: each curve's (concepts, windows, q) predictions and the (concepts, q)
+    # targets, each concept's in the centred space of the fold that tested it.
+    predictions: dict[str, np.ndarray] = field(default_factory=dict)
+    truth: np.ndarray | None = None
 
 
 class _PairedT:
@@ -55,17 +61,30 @@ class _PairedT:
 class Totals:
     """Adds up the tasks' scores for one feature space."""
 
-    def __init__(self, problem: Problem, targets: ConceptTargets) -> None:
+    def __init__(self, problem: Problem, targets: Targets) -> None:
         self.problem, self.counts = problem, problem.test_counts
         n_windows, n_pairings = problem.n_windows, len(problem.pairings)
         self.scores = scores = Scores(np.zeros(len(self.counts)))
         q = targets.n_dimensions(True) if problem.per_target else 1
-        self.n_alphas = 1
+        self.choices = {
+            kind: np.full((len(problem.splits), n_windows, q), -1)
+            for kind in problem.kinds
+        }
         for kind in problem.kinds:
             cells = n_windows, problem.n_test_windows(kind)
             scores.observed[kind] = np.zeros((len(self.counts), *cells))
             scores.null[kind] = np.zeros((n_pairings - 1, *cells))
-            scores.alphas[kind] = np.full((len(problem.splits), n_windows, q), np.nan)
+        # Folds may differ in their number of principal components.
+        self.n_columns, most = 1, targets.n_dimensions(True)
+        if problem.keep_predictions:
+            self.times_tested = np.bincount(
+                np.hstack([test for _, test in problem.splits])
+            )
+            scores.truth = np.zeros((len(self.times_tested), most))
+            for kind in curve_kinds(problem.kinds):
+                scores.predictions[kind] = np.zeros(
+                    (len(scores.truth), n_windows, most)
+                )
         self.contrasts = {
             name: _PairedT(n_pairings, n_windows, self.counts)
             for name, kind in WINDOW_KINDS.items()
@@ -74,13 +93,12 @@ class Totals:
 
     def add(self, task: Task, part: TaskScores) -> None:
         """Add one task's scores; a concept's are its mean over the folds it is in."""
-        scores, test = self.scores, self.problem.splits[task.fold][1]
+        scores, test = self.scores, self.problem.scored(task.fold)
         weights = 1 / self.counts[test]
         windows = slice(task.windows.start, task.windows.stop)
         if windows.start == 0 and self.problem.kinds[0] in task.kinds:
             scores.baseline[test] += part.baseline * weights
-        n_alphas = part.alphas.shape[1]
-        self.n_alphas = max(self.n_alphas, n_alphas)
+        self.n_columns = max(self.n_columns, q := part.truth.shape[1])
         size = len(task.windows)
         rows = {k: slice(i * size, (i + 1) * size) for i, k in enumerate(task.kinds)}
         for kind, own in rows.items():
@@ -91,7 +109,15 @@ class Totals:
                 if task.generalizes
                 else np.einsum("...m,m->...", null, weights)
             )
-            scores.alphas[kind][task.fold, windows, :n_alphas] = part.alphas[own]
+            self.choices[kind][task.fold, windows, :q] = part.choices[own]
+        if part.predictions is not None and scores.truth is not None:
+            tested = self.problem.splits[task.fold][1]
+            share = 1 / self.times_tested[tested, None]
+            if windows.start == 0:
+                scores.truth[tested, :q] += part.truth * share
+            for kind, own in rows.items():
+                predictions = (part.predictions[own] * share).swapaxes(0, 1)
+                scores.predictions[kind][tested, windows, :q] += predictions
         for control in self.contrasts.keys() & rows.keys():
             both = np.concatenate([part.observed[None], part.null])[:, :, 0]
             differences = both[:, rows[CUMULATIVE.name]] - both[:, rows[control]]
@@ -99,14 +125,27 @@ class Totals:
 
     def finish(self) -> Scores:
         """Return the scores, without the axes that a kind or model does not have."""
-        scores = self.scores
+        scores, columns = self.scores, slice(self.n_columns)
         for kind in self.problem.kinds:
             scores.null[kind] /= len(self.counts)
             if not WINDOW_KINDS[kind].generalizes:
                 scores.observed[kind] = scores.observed[kind][..., 0]
                 scores.null[kind] = scores.null[kind][..., 0]
-            kept = slice(self.n_alphas) if self.problem.per_target else 0
-            scores.alphas[kind] = scores.alphas[kind][..., kept]
+            if (alphas := self.problem.alphas) is not None:
+                choices = self.choices[kind][
+                    ..., columns if self.problem.per_target else 0
+                ]
+                rho, alpha = np.divmod(choices, len(alphas))
+                scores.alphas[kind] = np.where(choices < 0, np.nan, alphas[alpha])
+                if self.problem.denoise:
+                    scores.rhos[kind] = np.where(
+                        choices < 0, np.nan, np.take(RHOS, rho)
+                    )
+        if scores.truth is not None:
+            scores.truth = scores.truth[:, columns]
+            scores.predictions = {
+                k: v[..., columns] for k, v in scores.predictions.items()
+            }
         for control, contrast in self.contrasts.items():
             scores.t_values[control] = contrast.finish()
         return scores

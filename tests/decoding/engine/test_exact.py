@@ -18,6 +18,7 @@ from sklearn.svm import SVR
 from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
 from mne_cumulative.decoding.engine import costs, forms, problem, schedule, task
 from mne_cumulative.decoding.engine.ridge import Ridge, is_narrow
+from mne_cumulative.decoding.engine.solvers import RidgeSolver
 from mne_cumulative.inputs.windows import WINDOW_KINDS, WindowKind
 
 KINDS = ("sliding", "cumulative", "average", "generalizing")
@@ -41,6 +42,10 @@ def check(result, X, features, rtol=1e-6, rows=(7,), **kwargs):
 
 def splits_of(result, n):
     return [(np.delete(np.arange(n), test), test) for test in result.folds]
+
+
+def constant(n):
+    return np.full((n, 1), n**-0.5)
 
 
 def force_route(monkeypatch, by_forms):
@@ -97,9 +102,11 @@ def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
     Y -= Y.mean(0)
     alphas = np.array([1e-4, 0.1, 10, 1e3, 1e7])
     if is_narrow(*X.shape):
-        ridge = Ridge.from_predictors(X[None], X[None, :1], alphas)
+        ridge = Ridge.from_predictors(X[None], X[None, :1], alphas, constant(12))
     else:
-        ridge = Ridge.from_products(np.vstack([X, X[:1]])[None] @ X.T, alphas)
+        ridge = Ridge.from_products(
+            np.vstack([X, X[:1]])[None] @ X.T, alphas, constant(12)
+        )
     loadings = ridge.basis.mT @ Y
     expected = np.zeros((len(alphas), 3))
     for (a, alpha), i in itertools.product(enumerate(alphas), range(12)):
@@ -123,10 +130,12 @@ def test_doubtful_alphas_are_rechecked(monkeypatch, n_channels, n_features, doub
     monkeypatch.setattr(forms, "DOUBT", doubt)
     X, _ = simulate(25, n_channels, 6)
     X = (X - X.mean(axis=0)).cumsum(axis=1).transpose(2, 0, 1)
-    ridge = Ridge.from_products((X @ X.mT)[:, [*range(25), 0]], np.array(ALPHAS))
+    ridge = Ridge.from_products(
+        (X @ X.mT)[:, [*range(25), 0]], np.array(ALPHAS), constant(25)
+    )
     Y = np.random.default_rng(0).standard_normal((600, 25, n_features))
     Y -= Y.mean(axis=1, keepdims=True)
-    solver = forms.FormSolver([ridge], False, Y[:1])
+    solver = forms.FormSolver(RidgeSolver([[ridge]], False), Y[:1])
     grams = np.array([(y @ y.T)[np.tril_indices(25)] for y in Y])
     errors = solver.forms @ grams.T
     least = errors.reshape(6, len(ALPHAS), -1).min(axis=1)
@@ -166,7 +175,7 @@ def test_quadratic_forms_of_large_folds(monkeypatch, n_channels):
 
 
 @pytest.mark.parametrize("by_grams", [False, True])
-@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "correlation"])
 def test_long_generalization_matrices(monkeypatch, name, by_grams):
     force_route(monkeypatch, True)
     monkeypatch.setattr(forms, "grams_pay_off", lambda *size: by_grams)
@@ -242,9 +251,8 @@ def test_overlapping_folds_average_each_concept():
 
 def plain_score(name):
     def score(predictions, targets):
-        table = cdist(
-            predictions, targets, "euclidean" if name == "euclidean" else "cosine"
-        )
+        metric = name if name in ("euclidean", "correlation") else "cosine"
+        table = cdist(predictions, targets, metric)
         own, m = np.diag(table), len(table)
         closer = (table < own[:, None]).sum(axis=1)
         if name == "2-vs-2":
@@ -264,7 +272,9 @@ def plain_score(name):
 
 
 @pytest.mark.parametrize("fixed", [False, True])
-@pytest.mark.parametrize("name", ["euclidean", "cosine", "rank", "top-2", "2-vs-2"])
+@pytest.mark.parametrize(
+    "name", ["euclidean", "cosine", "correlation", "rank", "top-2", "2-vs-2"]
+)
 def test_scores(monkeypatch, name, fixed):
     force_route(monkeypatch, not fixed)
     X, features = simulate(15, 6, 2)
