@@ -170,7 +170,7 @@ def test_any_entry_of_the_table_of_windows(monkeypatch, start, averages, n_chann
 def test_quadratic_forms_of_large_folds(monkeypatch, n_channels):
     X, features = simulate(340, n_channels, 2, 4)
     force_route(monkeypatch, True)
-    result = run(X, features, windows="cumulative", cv=2, n_permutations=8)
+    result = run(X, features, windows="cumulative", cv=2, n_permutations=8, refit=True)
     check(result, X, features, splits=splits_of(result, 340))
 
 

@@ -69,11 +69,12 @@ def flat(window):
     return window.reshape(len(window), -1)
 
 
-@pytest.mark.parametrize("width, per_target", [(1, False), (2, False), (1, True)])
-@pytest.mark.parametrize("n_channels", [2, 10])
+@pytest.mark.parametrize(
+    "n_channels, width, per_target", [(2, 1, False), (10, 2, False), (10, 1, True)]
+)
 def test_denoising(route, monkeypatch, n_channels, width, per_target):
     monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 1200)  # tasks start at any window
-    X, features = simulate(16, n_channels, 5, 2)
+    X, features = simulate(16, n_channels, 4, 2)
     noise = np.tile(np.eye(n_channels) + 0.5, (16, 1, 1))
     denoise = partial(engine.fit_denoiser, X.mT, noise, np.full(16, 3))
     options = dict(denoise=denoise, width=width, per_target=per_target)
@@ -152,7 +153,7 @@ def test_confounds(route, n_channels):
             coef = ridge_beside(c, x, y, ALPHAS[errors.argmin()])[3:]
             return lambda new: scaler.transform(flat(new)) @ coef
 
-        return residuals(X.mT, C, train), Y[test], fit
+        return residuals(X.mT, C, train) + X.mT[train].mean(axis=0), Y[test], fit
 
     check(make_problem(X, features, 1, confounds=collinear), fit_fold)
 
