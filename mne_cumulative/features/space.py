@@ -260,7 +260,8 @@ class FeatureSpace:
         """Compute the distances between concepts, by the space's ``metric``.
 
         Any z-scoring and PCA are fitted on all these concepts. Cosine and
-        correlation are refused where one raw column swamps the others.
+        correlation are refused where one raw column swamps the others, unless the
+        space's ``origin`` names a model.
 
         Parameters
         ----------
@@ -284,7 +285,9 @@ class FeatureSpace:
             vectors = self.targets(labels).fit(everything, axes=self.metric != "cosine")
             return pair_distances(vectors, labels, self.metric)
         vectors = self.means(labels)
-        in_doubt = self.standardize is None and self.metric in ANGLES
+        # A model's units are all of one kind, so their sizes are the model's own.
+        is_table = self.standardize is None and "model" not in self._origin
+        in_doubt = is_table and self.metric in ANGLES
         if in_doubt and (column := find_swamping(vectors)) is not None:
             name = self.names[column] if self.names else column
             raise OptionError(

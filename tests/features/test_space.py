@@ -146,6 +146,7 @@ def test_cosine_is_refused_where_a_column_swamps_the_rest():
         space.rdm()
     assert pickle.loads(pickle.dumps(error.value)).options == ("standardize", "metric")
     assert space.replace(standardize=False).rdm()[0, 1] < 1e-6
+    assert space.replace(origin=dict(model="gpt2")).rdm()[0, 1] < 1e-6
     fair = space.replace(standardize=True, metric="euclidean")
     assert_allclose(fair.rdm()[0, 1], 6 / LEXICAL[:, 0].std(), 1e-3)
     assert fair.describe_rdm() == "Euclidean distances after z-scoring"
