@@ -8,6 +8,7 @@ from .decoding import (
     ZeroShotRegressor,
     compute_patterns,
     decode,
+    decode_trials,
     read_decoding,
 )
 from .features import (
@@ -87,6 +88,7 @@ __all__ = [
     "cornet_features",
     "correct_pvalues",
     "decode",
+    "decode_trials",
     "features_from_data_frame",
     "find_arrivals",
     "find_plateau",

@@ -6,16 +6,18 @@ from typing import TypeVar
 
 import numpy as np
 from mne.utils import logger
+from sklearn.base import BaseEstimator
 
 from .._provenance import versions
+from .._resources import part
 from ..features.space import FeatureSpace
 from ..inputs import ConceptData, count_bins, counted
-from .design import make_design
-from .engine import Problem, Scoring, solve
+from .design import Plan, make_design
+from .engine import Problem, solve
 from .evidence import find_information
 from .permutations import draw_permutations
 from .results import Contrast, DecodingResult, WindowResult
-from .settings import Settings
+from .settings import Settings, SharedSettings
 
 Name = TypeVar("Name")
 
@@ -34,31 +36,77 @@ def decode_concepts(
     ``test`` is a second recording with the same channels: a fixed test set of other
     concepts or, with ``transfer``, what the folds' held-out concepts are taken from.
     """
-    width = count_bins(settings.window_width, data.bin_width, len(data.times))
     design = make_design(data, test, transfer, list(spaces.values()), settings)
-    n_tested, n_concepts = len(design.n_trials), len(design.concepts)
     permutations, scheme = draw_permutations(design, settings)
-    orders = np.tile(np.arange(n_concepts), (1 + len(permutations), 1))
-    orders[1:, :n_tested] = permutations
-    ridge = settings.ridge
     targets = [space.targets(design.concepts) for space in spaces.values()]
+    plan = Plan(
+        design,
+        targets,
+        permutations,
+        settings.within_categories,
+        settings.keep_predictions,
+    )
+    record = dict(
+        transfer=transfer,
+        permuted=scheme,
+        n_concepts=len(design.concepts),
+        excluded_concepts=list(data.excluded_concepts),
+        excluded_test_trials=[] if test is None else list(test.excluded_trials),
+    )
+    results = analyse(data, plan, plan, settings.estimator, settings, record, n_jobs)
+    return {
+        name: replace(
+            result,
+            settings=dict(
+                result.settings,
+                name=None if name is None else str(name),
+                n_features=space.vectors.shape[1],
+                n_components=space.n_components,
+                standardize=space.standardize,
+                origin=dict(space.origin or {}),
+            ),
+        )
+        for (name, space), result in zip(spaces.items(), results, strict=True)
+    }
+
+
+def analyse(
+    data: ConceptData,
+    scored: Plan,
+    tested: Plan,
+    estimator: BaseEstimator | None,
+    settings: SharedSettings,
+    record: Mapping[str, object],
+    n_jobs: int | None,
+) -> list[DecodingResult]:
+    """Run the decoder on one plan and the information test on the other.
+
+    Returns a result for each set of targets, with ``record`` among its settings.
+    """
+    design, ridge, score = scored.design, settings.ridge, settings.score
+    width = count_bins(settings.window_width, data.bin_width, len(data.times))
     problem = Problem(
         design.train_data,
         design.test_data,
         width,
         tuple(settings.windows),
         design.folds.splits,
-        orders if design.refits else orders[:1],
-        targets,
-        Scoring(settings.scoring),
+        scored.orders if design.refits else scored.orders[:1],
+        scored.targets,
+        score,
         None if ridge is None else ridge.alpha_grid(),
         ridge is not None and bool(ridge.alpha_per_target),
-        settings.estimator,
+        estimator,
+        denoise=design.fit_denoiser if settings.denoise else None,
+        confounds=design.confounds,
+        keep_predictions=scored.keep_predictions,
     )
+    n_tested = len(design.n_trials)
     logger.info(
-        f"Decoding {n_tested} concepts from {counted(len(data.ch_names), 'channel')} "
-        f"in {counted(problem.n_windows, 'window')} ({design.folds.name}, "
-        f"{counted(len(permutations), 'permutation')})"
+        f"Decoding {counted(n_tested, 'trial' if score.by_fold else 'concept')} from "
+        f"{counted(len(data.ch_names), 'channel')} in "
+        f"{counted(problem.n_windows, 'window')} ({design.folds.name}, "
+        f"{counted(len(scored.permutations), 'permutation')})"
     )
     if ridge is None:
         logger.warning(
@@ -66,31 +114,28 @@ def decode_concepts(
             "refitted for each fold, window and permutation, which is slow."
         )
     record = settings.record() | dict(
+        record,
         tmin=round(float(data.times[0] - data.bin_width), 12),
         tmax=float(data.times[-1]),
         bin_width=float(data.bin_width),
         window_width=round(float(width * data.bin_width), 12),
         whitened=data.whitened,
         cv=design.folds.name,
-        transfer=transfer,
-        permuted=scheme,
         refit=design.refits,
         pvalues="refit test" if design.refits else "information test",
         confounds=list(dict.fromkeys(n.partition("=")[0] for n in data.confound_names)),
-        n_concepts=n_concepts,
         excluded_trials=list(data.excluded_trials),
-        excluded_concepts=list(data.excluded_concepts),
-        excluded_test_trials=[] if test is None else list(test.excluded_trials),
         versions=versions(),
     )
-    how = settings.scoring, settings.correction
-    results = {}
-    solved = solve(problem, n_jobs)
-    evidence = find_information(design, targets, width, orders, settings, n_jobs)
-    for (name, space), scores, tests in zip(
-        spaces.items(), solved, evidence, strict=True
-    ):
-        results[name] = DecodingResult(
+    how = score.name, settings.correction
+    # Refits take most of the time, and without them the information test does.
+    share = 1 if not len(tested.permutations) else 0.9 if problem.n_fits > 1 else 0.4
+    with part(share):
+        solved = solve(problem, n_jobs)
+    with part(1 - share):
+        evidence = find_information(tested, width, settings, n_jobs)
+    return [
+        DecodingResult(
             windows={
                 kind: WindowResult(
                     scores.observed[kind],
@@ -99,32 +144,30 @@ def decode_concepts(
                     *how,
                     scores.baseline,
                     tests.get(kind),
-                    settings.paper,
+                    settings.refit_leads,
+                    scores.predictions.get(kind),
+                    score.by_fold,
+                    scores.rhos.get(kind),
                 )
                 for kind in settings.windows
             },
             contrasts={
-                control: Contrast(t[0], t[1:], *how)
+                control: Contrast(t[0], t[1:], *how, score.by_fold)
                 for control, t in scores.t_values.items()
             },
             concepts=design.concepts[:n_tested],
             times=data.times[width - 1 :],
             baseline=scores.baseline,
-            permutations=permutations,
+            permutations=scored.permutations,
             folds=[held_out for _, held_out in design.folds.splits],
             n_trials=design.n_trials,
             ch_names=data.ch_names,
-            settings=dict(
-                record,
-                name=None if name is None else str(name),
-                n_features=space.vectors.shape[1],
-                n_components=space.n_components,
-                standardize=space.standardize,
-                origin=dict(space.origin or {}),
-            ),
+            settings=dict(record),
             checks={k: test for k, test in tests.items() if k not in settings.windows},
+            targets=scores.truth,
         )
-    return results
+        for scores, tests in zip(solved, evidence, strict=True)
+    ]
 
 
 def check_decoding(

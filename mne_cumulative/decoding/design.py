@@ -1,12 +1,15 @@
 """Lining up training data, test data and folds on one list of concepts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from mne.utils import logger
 
 from ..features.space import FeatureSpace
+from ..features.targets import ConceptTargets
 from ..inputs import (
     ConceptData,
     as_labels,
@@ -17,6 +20,8 @@ from ..inputs import (
 )
 from ..inputs.labels import find_labels
 from .engine import Scoring
+from .engine.denoise import Denoiser, fit_denoiser
+from .engine.fold_scores import TrialTargets
 from .folds import Folds, check_sizes, make_folds
 from .settings import Settings
 
@@ -39,6 +44,29 @@ class Design:
     counts: np.ndarray  # likewise
     before: tuple[np.ndarray, np.ndarray] | None  # as the data, before the stimulus
     sequence: np.ndarray | None  # each test trial's row (or -1), in order
+
+    def fit_denoiser(self, train: np.ndarray) -> Denoiser:
+        """Fit the spatial filter on the training data of the rows ``train``."""
+        return fit_denoiser(self.train_data, self.noise, self.counts, train)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A design, what is decoded in it, and the permutations that make the null."""
+
+    design: Design
+    targets: Sequence[ConceptTargets | TrialTargets]
+    permutations: np.ndarray  # (n_permutations, n_tested)
+    within_categories: bool = False
+    keep_predictions: bool = False
+
+    @cached_property
+    def orders(self) -> np.ndarray:
+        """Whose target each row gets: in truth, and then under each permutation."""
+        count, n_tested = self.permutations.shape
+        orders = np.tile(np.arange(len(self.design.concepts)), (1 + count, 1))
+        orders[1:, :n_tested] = self.permutations
+        return orders
 
 
 def match_recordings(
@@ -74,6 +102,8 @@ def make_design(
     is_test_set = test is not None and not transfer
     test, scoring = test or train, Scoring(settings.scoring)
     fixed = test.concepts if is_test_set else settings.test_set
+    for space in spaces:
+        scoring.check(space.targets(test.concepts).n_dimensions(True))
     # Two spellings are one concept if they find the same features.
     train_ids = match_labels(train.concepts, spaces[0].labels)
     test_ids = match_labels(test.concepts, spaces[0].labels)

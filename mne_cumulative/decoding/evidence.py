@@ -1,41 +1,39 @@
 """The tests that need no refits: information in each window, and two checks."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from ..features.targets import ConceptTargets
+from .._scaling import centre, too_weak
 from ..inputs import CUMULATIVE, WINDOW_KINDS, curve_kinds
 from ..inputs.confounds import remove_confounds
-from .design import Design
+from .design import Design, Plan
 from .information import Roles, information_z, order_weights, window_weights
 from .permutations import restrict
 from .results import BEFORE_STIMULUS, TRIAL_ORDER, InformationTest
-from .settings import Settings
+from .settings import SharedSettings
 
 _FEWEST_ROWS = 4  # that the statistic is defined for
 
 
 def find_information(
-    design: Design,
-    targets: Sequence[ConceptTargets],
-    width: int,
-    orders: np.ndarray,
-    settings: Settings,
-    n_jobs: int | None,
+    plan: Plan, width: int, settings: SharedSettings, n_jobs: int | None
 ) -> list[dict[str, InformationTest]]:
     """Return, for each feature space, the test of each kind and of each check."""
+    design, targets, orders = plan.design, plan.targets, plan.orders
     # A matrix has many cells, so it gets this test only for want of the refit test.
     kinds = curve_kinds(settings.windows) if design.refits else settings.windows
-    if len(orders) == 1:
+    if len(orders) == 1 or len(design.concepts) < _FEWEST_ROWS:
         return [{} for _ in targets]
     roles = _find_roles(design)
+    train, test = _predictors(design, roles, settings.denoise)
     fitted_on = np.isin(np.arange(len(design.concepts)), roles.trained)
     vectors = [each.fit(fitted_on, axes=False) for each in targets]
     rotation = None
     if design.confounds is not None:
-        rotation, kept, roles = _without_confounds(design, roles, settings)
+        rotation, kept, roles = _without_confounds(
+            design, roles, plan.within_categories
+        )
         vectors, orders = [rotation @ each for each in vectors], restrict(orders, kept)
     weigh = partial(window_weights, roles=roles, rotation=rotation)
 
@@ -43,7 +41,9 @@ def find_information(
     tasks, shapes = [], {}
     for name in kinds:
         kind = WINDOW_KINDS[name]
-        tasks += weigh(design.train_data, design.test_data, kind=kind, width=width)
+        tasks += weigh(
+            train, test, kind=kind, width=width, standardize=not settings.denoise
+        )
         shapes[name] = (n_windows,) * (1 + kind.generalizes)
     if design.before is not None:
         tasks += weigh(*design.before, kind=CUMULATIVE, width=design.before[0].shape[1])
@@ -68,24 +68,43 @@ def find_information(
     return tests or [{} for _ in targets]
 
 
+def _predictors(
+    design: Design, roles: Roles, denoise: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the training and test data as the decoder would see them, but unscaled."""
+    train, test = design.train_data, design.test_data
+    if test is not train or roles.is_fixed:
+        n = len(roles.trained)
+        rows = np.concatenate([train[roles.trained], test[roles.tested]])
+        scale = centre(rows.reshape(len(rows), -1), n)[1].reshape(rows.shape[1:])
+        if (weak := too_weak(rows[n:] * scale, n)).any():
+            train, test = train * ~weak, test * ~weak
+    if not denoise:
+        return train, test
+    apply = design.fit_denoiser(roles.trained).apply  # it never sees the targets
+    filtered = apply(train)
+    return filtered, filtered if test is train else apply(test)
+
+
 def _find_roles(design: Design) -> Roles:
     """Keep of the folds only what changes the question that is asked."""
     trains, tests = zip(*design.folds.splits, strict=True)
     groups = None
     if design.folds.by_category and design.categories is not None:
         names = design.categories
-        groups = [np.flatnonzero(names == name) for name in np.unique(names)]
+        sets = [np.flatnonzero(names == name) for name in np.unique(names)]
+        groups = sets if len(sets) < len(names) else None
     return Roles(
         np.unique(np.concatenate(tests)), np.unique(np.concatenate(trains)), groups
     )
 
 
 def _without_confounds(
-    design: Design, roles: Roles, settings: Settings
+    design: Design, roles: Roles, within_categories: bool
 ) -> tuple[np.ndarray, np.ndarray, Roles]:
     """Return the map to confound-free rows, the concept of each, and their roles."""
     confounds, everyone = np.asarray(design.confounds), np.arange(len(design.concepts))
-    if settings.within_categories:
+    if within_categories:
         # Else what the confounds explain of the categories would pass for detail.
         names = np.asarray(design.categories)
         confounds = np.column_stack([confounds, names[:, None] == np.unique(names)])
@@ -104,7 +123,7 @@ def _without_confounds(
     roles = Roles(among_kept(roles.tested), among_kept(roles.trained), groups)
     if min(len(roles.tested), len(roles.trained)) < _FEWEST_ROWS:
         raise ValueError(
-            "Too many confounds for so few tested concepts. Use fewer confounds, or "
-            "a larger test_set."
+            "Too many confounds for so few tested concepts or groups. Use fewer "
+            "confounds, or test more."
         )
     return rotation[kept], kept, roles

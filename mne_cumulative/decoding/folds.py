@@ -68,28 +68,38 @@ def make_folds(
         splits = _collect(_named_splits(cv, n, categories), concepts)
         return Folds(splits, cv, by_category=cv == "leave-one-category-out")
     if isinstance(cv, Splitter):
-        splits = _collect(_ask_splitter(copy.deepcopy(cv), n, categories), concepts)
+        splits = _collect(_split_concepts(cv, n, categories), concepts)
         by_category = categories is not None and not any(
             np.isin(categories[test], categories[train]).any() for train, test in splits
         )
-        name = re.sub(r" at 0x\w+", "", " ".join(repr(cv).split()))
-        return Folds(
-            splits, name, type(cv) is KFold and vars(cv)["shuffle"], by_category
-        )
+        is_random = type(cv) is KFold and vars(cv)["shuffle"]
+        return Folds(splits, name_splitter(cv), is_random, by_category)
     if not isinstance(cv, Iterable):
         raise TypeError(f"cv must be a number, a name or a splitter, got {cv!r}.")
     splits = _collect(cv, concepts)
     return Folds(splits, f"{len(splits)} given folds")
 
 
-def _ask_splitter(cv: Splitter, n: int, categories: np.ndarray | None) -> list[Split]:
-    rows = np.zeros((n, 1))
+def name_splitter(cv: Splitter) -> str:
+    """Return a splitter's description, which is the same in every run."""
+    return re.sub(r" at 0x\w+", "", " ".join(repr(cv).split()))
+
+
+def ask_splitter(
+    cv: Splitter, n: int, y: np.ndarray | None, groups: np.ndarray | None
+) -> list[Split]:
+    """Return a splitter's folds of ``n`` rows, and leave its random state as it is."""
+    rows, cv = np.zeros((n, 1)), copy.deepcopy(cv)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        if hasattr(cv, "get_n_splits"):
+            _check_count(cv.get_n_splits(rows, y, groups), n)
+        return list(cv.split(rows, y, groups=groups))
+
+
+def _split_concepts(cv: Splitter, n: int, categories: np.ndarray | None) -> list[Split]:
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            if hasattr(cv, "get_n_splits"):
-                _check_count(cv.get_n_splits(rows, categories, categories), n)
-            return list(cv.split(rows, categories, groups=categories))
+        return ask_splitter(cv, n, categories, categories)
     except (TypeError, ValueError) as error:
         if (
             categories is None
@@ -136,11 +146,10 @@ def _named_splits(cv: str, n: int, categories: np.ndarray | None) -> Iterable[Sp
     return ((np.delete(np.arange(n), test), np.array(test)) for test in tests)
 
 
-def _check_count(n_folds: int, n_concepts: int) -> None:
-    if n_folds * n_concepts > _MAX_INDICES:
+def _check_count(n_folds: int, n_rows: int) -> None:
+    if n_folds * n_rows > _MAX_INDICES:
         raise ValueError(
-            f"cv makes {n_folds:,} folds of {n_concepts} concepts, which would not "
-            "finish. Use cv=10."
+            f"cv makes {n_folds:,} folds, which would not finish. Use cv=10."
         )
 
 

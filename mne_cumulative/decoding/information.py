@@ -10,6 +10,8 @@ A permutation only reorders K. So one matrix product, of all the H's with all th
 reordered K's, gives the statistic of every window, penalty and permutation.
 """
 
+import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,7 +19,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg
 
-from .._resources import map_threads
+from .._resources import advance, map_threads, part
 from .._scaling import centre
 from ..inputs import WindowKind
 
@@ -45,6 +47,18 @@ class Roles:
         """Whether no tested concept is ever trained on."""
         return not np.isin(self.tested, self.trained).any()
 
+    @cached_property
+    def held_out(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The sets' places among the tested and the trained, stacked if of one size."""
+        by_size = defaultdict(list)
+        for group in self.groups or self.tested[:, None]:
+            tested = np.flatnonzero(np.isin(self.tested, group))
+            trained = np.flatnonzero(np.isin(self.trained, group))
+            if len(tested) and len(trained):
+                by_size[len(tested), len(trained)].append((tested, trained))
+        stacks = (zip(*pairs, strict=True) for pairs in by_size.values())
+        return [(np.array(tested), np.array(trained)) for tested, trained in stacks]
+
 
 def window_weights(
     train: np.ndarray,
@@ -66,26 +80,67 @@ def window_weights(
         train = np.tensordot(rotation, train, 1)
         test = train if same else np.tensordot(rotation, test, 1)
 
-    def weights(windows: range) -> Iterator[np.ndarray]:
-        ridge = _GrowingRidge(
-            roles, test is train and not kind.generalizes, standardize
-        )
+    def curve(windows: range) -> Iterator[np.ndarray]:
+        ridge = _GrowingRidge(roles, test is train, standardize)
         for window in windows:
             bins = kind.bins(window, width)
-            if kind.averages or kind.generalizes or bins.start != ridge.first_bin:
+            if kind.averages or bins.start != ridge.first_bin:
                 ridge.clear(bins.start)
-            done = ridge.n_bins
-            own = kind.take(train, window, width)[:, done:]
-            for other in range(n_windows) if kind.generalizes else [window]:
-                if kind.generalizes:
-                    ridge.clear(bins.start)
-                ridge.add(own, kind.take(test, other, width)[:, done:])
-                yield ridge.held_out_weights()
+            cut = (kind.take(each, window, width) for each in (train, test))
+            ridge.add(*[each[:, ridge.n_bins :] for each in cut])
+            yield ridge.held_out_weights()
 
-    step = 1 if kind.generalizes else _WINDOWS_A_TASK
-    runs = [range(n_windows)[k : k + step] for k in range(0, n_windows, step)]
-    cells = n_windows if kind.generalizes else 1
-    return [(partial(weights, run), len(run) * cells) for run in runs]
+    def matrix_row(window: int) -> Iterator[np.ndarray]:
+        n, dtype = len(roles.trained), _precision(len(roles.trained))
+        rows = kind.take(train, window, width)[roles.trained].reshape(n, -1)
+        mean, scale = centre(rows, n)
+        scale = scale if standardize else np.ones(1)
+        # One fit serves all test windows: with X = U S V', its map is V S/(S²+α) U'.
+        left, sizes, right = np.linalg.svd(rows * scale, full_matrices=False)
+        alphas = PENALTIES[:, None, None] * (np.sum(sizes**2) / n or 1)
+        maps = (sizes[:, None] / (sizes[:, None] ** 2 + alphas) * left.T).astype(dtype)
+        holds = [_holding_out((left * sizes) @ each, roles) for each in maps]
+        for other in range(n_windows):
+            advance()
+            rows = kind.take(test, other, width)[roles.tested]
+            rows = (rows.reshape(len(rows), -1) - mean) * scale
+            fits = (rows @ right.T).astype(dtype) @ maps
+            for fit, hold_out in zip(fits, holds, strict=True):
+                hold_out(fit)
+            yield fits
+
+    if kind.generalizes:
+        return [(partial(matrix_row, k), n_windows) for k in range(n_windows)]
+    starts = range(0, n_windows, _WINDOWS_A_TASK)
+    runs = [range(n_windows)[k : k + _WINDOWS_A_TASK] for k in starts]
+    return [(partial(curve, run), len(run)) for run in runs]
+
+
+def _holding_out(fit: np.ndarray, roles: Roles) -> Callable[[np.ndarray], None]:
+    """Return what turns test rows' weights, in place, into those without their own set.
+
+    Let W be the test rows' weights with the intercept, and G = I - fit - 1/n the
+    training rows' map to residuals. Leaving out the rows S is the same as replacing
+    their targets by their held-out predictions, y[S] - G[S, S]^-1 G[S] y. So W becomes
+    W - W[:, S] G[S, S]^-1 G[S].
+    """
+    n, steps = fit.shape[1], []
+    for tested, trained in roles.held_out:
+        columns = trained[:, None]
+        residual = -fit[trained] - 1 / n
+        block = np.take_along_axis(residual, columns, 2) + np.eye(trained.shape[1])
+        solved = np.linalg.inv(block) @ residual  # right but for S, which is set to 0
+        steps.append((tested, columns, solved.astype(_precision(n))))
+
+    def hold_out(weights: np.ndarray) -> None:
+        for tested, columns, solved in steps:
+            own = weights[tested] + 1 / n
+            own -= np.take_along_axis(own, columns, 2) @ solved
+            own -= 1 / (n - columns.shape[2])  # less the training mean
+            np.put_along_axis(own, columns, 0, 2)
+            weights[tested] = own
+
+    return hold_out
 
 
 class _GrowingRidge:
@@ -134,34 +189,18 @@ class _GrowingRidge:
             yield linalg.cho_solve(factor, wanted.T, check_finite=False).T
 
     def held_out_weights(self) -> np.ndarray:
-        """Return H, (penalties, tested, trained), in which nothing predicts itself.
-
-        Let W = fit + 1/n be the test rows' weights with the intercept, and
-        G = I - fit - 1/n the training rows' map to residuals. Leaving out the rows S
-        is the same as replacing their targets by their held-out predictions,
-        y[S] - G[S, S]^-1 G[S] y. So W becomes W - W[:, S] G[S, S]^-1 G[S].
-        """
+        """Return H, (penalties, tested, trained), in which nothing predicts itself."""
         roles, n, m = self.roles, self.n, len(self.roles.tested)
         weights = np.empty((len(PENALTIES), m, n), _precision(n))
         for out, fit in zip(weights, self._fits(), strict=True):
+            advance()
             if self.same_rows and roles.groups is None:
                 # Off the diagonal this comes to the usual formula, up to a constant
                 # in each row that `_u_centre` makes irrelevant.
                 np.divide(fit, 1 - 1 / n - fit.diagonal()[:, None], out=out)
-                continue
-            out[:] = fit[-m:]
-            if roles.is_fixed:
-                continue
-            residual = np.eye(n) - fit[:n] - 1 / n
-            for group in roles.groups or roles.tested[:, None]:
-                rows = np.flatnonzero(np.isin(roles.tested, group))
-                left = np.flatnonzero(np.isin(roles.trained, group))
-                own = out[rows] + 1 / n
-                own -= own[:, left] @ np.linalg.solve(
-                    residual[np.ix_(left, left)], residual[left]
-                )
-                out[rows] = own - 1 / (n - len(left))  # less the training mean
-                out[np.ix_(rows, left)] = 0
+            else:
+                out[:] = fit[-m:]
+                _holding_out(fit[:n], roles)(out)
         return weights
 
 
@@ -246,8 +285,8 @@ def _cross_validated(
         weights = (scale for stack in task[0]() for scale in stack)
         for out, matrix in zip(packed, weights, strict=True):
             if matrix.shape != (n, n):
-                matrix, part = np.zeros((n, n), dtype), matrix
-                matrix[np.ix_(roles.tested, roles.trained)] = part
+                matrix, block = np.zeros((n, n), dtype), matrix
+                matrix[np.ix_(roles.tested, roles.trained)] = block
             np.add(matrix.take(upper), matrix.take(lower), out=out)
 
     def multiply(packed: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -267,14 +306,18 @@ def _cross_validated(
         packed = np.empty((sizes[some].sum(), len(upper)), dtype)
         parts = np.split(packed, np.cumsum(sizes[some])[:-1])
         work = [
-            partial(pack, part, tasks[k]) for part, k in zip(parts, some, strict=True)
+            partial(pack, out, tasks[k]) for out, k in zip(parts, some, strict=True)
         ]
-        list(map_threads(lambda job: job(), work, n_jobs, "Information test: weights"))
-        products = map_threads(
-            partial(multiply, packed), blocks, n_jobs, "Information test"
-        )
-        yield sum(products, np.zeros(1))
+        share = sizes[some].sum() / sizes.sum() / 2
+        with part(share):
+            list(map_threads(operator.call, work, n_jobs, "Information test: weights"))
+        with part(share):
+            products = map_threads(
+                partial(multiply, packed), blocks, n_jobs, "Information test"
+            )
+            statistics = sum(products, np.zeros(1))
         del packed, parts, work, products
+        yield statistics
 
 
 def _u_centre(gram: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
 """Where on the head the decoded information lies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import mne
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._docs import fill_doc
 from .._options import takes_options
 from .._scaling import centre
-from ..features.space import FeatureSpace, check_spaces
+from ..features.space import FeatureSpace
 from ..inputs import (
     CUMULATIVE,
     WINDOW_KINDS,
@@ -18,24 +20,19 @@ from ..inputs import (
     check_windows,
     count_bins,
     curve_kinds,
+    unique_labels,
     window_index,
 )
 from ..inputs.epochs import binned_info
 from .engine import fitted_values
+from .engine.denoise import fit_denoiser
 from .estimators.haufe import haufe_patterns
-from .settings import Settings
+from .settings import Settings, SharedSettings
+from .trials import PerTrial, TrialSettings
 
 _ABOUT_TESTING = (
-    *("categories", "windows", "scoring", "cv", "test_set", "n_permutations"),
-    *(
-        "permute",
-        "concept_pool",
-        "correction",
-        "rng",
-        "refit",
-        "paper",
-        "keep_predictions",
-    ),
+    *("categories", "windows", "cv", "test_set", "n_permutations", "permute"),
+    *("concept_pool", "correction", "rng", "refit", "paper", "keep_predictions"),
 )
 
 
@@ -44,26 +41,28 @@ _ABOUT_TESTING = (
 @fill_doc()
 def compute_patterns(
     epochs: mne.BaseEpochs | list[mne.Evoked],
-    features: FeatureSpace,
+    features: FeatureSpace | PerTrial = None,
     time: float | None = None,
     *,
     window: str = CUMULATIVE.name,
     dimensions: Sequence[int] | None = None,
+    target: PerTrial = None,
+    scoring: str | None = None,
     verbose: bool | str | int | None = None,
     **options: Any,
 ) -> list[mne.Evoked]:
     """Compute the activation patterns of one window's decoder (Haufe et al. 2014).
 
-    The decoder is fitted on all concepts. A pattern is how the signal changes, in
-    tesla or volts, when one decoded dimension rises by a standard deviation; it is
-    in the recorded units even with ``noise_cov``.
+    The decoder is fitted on all concepts, or all trials. A pattern is how the signal
+    changes, in tesla or volts, when one decoded dimension rises by a standard
+    deviation; it is in the recorded units even with ``noise_cov``.
 
     Parameters
     ----------
     epochs : mne.Epochs | list of mne.Evoked
         The brain data.
-    features : FeatureSpace
-        The vectors to decode.
+    features : FeatureSpace | None
+        The vectors to decode. Without them, ``target`` is decoded from single trials.
     time : float | None
         The window's end, in seconds. None is the last window.
     window : "cumulative" | "sliding" | "average"
@@ -71,6 +70,9 @@ def compute_patterns(
     dimensions : sequence of int | None
         Which features, or principal components if the space has ``n_components``,
         to return patterns for. None is all.
+    target, scoring : str | array-like | None, str | None
+        As in :func:`decode_trials`. A number, or two classes, have one pattern, and
+        more classes one each. The target may also stand in the place of ``features``.
     %(options)s
     %(verbose)s
 
@@ -79,10 +81,22 @@ def compute_patterns(
     patterns : list of mne.Evoked
         One a dimension, with a sample at the end of each of the window's bins.
     """
-    if None not in check_spaces(features):
+    if isinstance(features, Mapping):
         raise TypeError("compute_patterns takes one FeatureSpace, not a dict.")
+    if not isinstance(features, FeatureSpace):
+        has_concepts = options.get("concepts") is not None
+        if sum(x is not None for x in (features, target)) > 1 or has_concepts:
+            raise TypeError("Give one target, or else a FeatureSpace and concepts.")
+        target = features if target is None else target
+        trials = TrialSettings(target=target, scoring=scoring, **options)
+        data = replace(trials, noise_cov=None).gather(epochs)
+        return target_patterns(data, trials, time, window, dimensions)
+    if target is not None or scoring is not None:
+        raise TypeError("target and scoring are for single trials, without features.")
     settings = Settings(**options)
-    data = replace(settings, noise_cov=None).gather(epochs, features.labels)
+    data = replace(settings, noise_cov=None).gather(
+        epochs, features.labels, noise=settings.denoise
+    )
     return concept_patterns(data, features, settings, time, window, dimensions)
 
 
@@ -95,17 +109,52 @@ def concept_patterns(
     dimensions: Sequence[int] | None = None,
 ) -> list[mne.Evoked]:
     """Do as `compute_patterns`, from data that are not whitened yet."""
+    if (n_concepts := len(data.concepts)) < 3:
+        raise ValueError(f"Too few concepts: patterns need 3, got {n_concepts}.")
+    targets = features.targets(data.concepts).fit(np.ones(n_concepts, dtype=bool))
+    noun = "Feature" if features.n_components is None else "Component"
+    names = [f"{noun} {dimension}" for dimension in range(targets.shape[1])]
+    return _patterns(
+        data, targets, names, settings.estimator, settings, time, window, dimensions
+    )
+
+
+def target_patterns(
+    data: ConceptData,
+    settings: TrialSettings,
+    time: float | None,
+    window: str,
+    dimensions: Sequence[int] | None = None,
+) -> list[mne.Evoked]:
+    """Do likewise for single trials."""
+    settings = settings.settled([data])
+    targets, estimator = settings.encode(data.concepts)
+    names = [str(settings.name("target"))]
+    if settings.has_classes:
+        names = [str(name) for name in unique_labels(data.concepts)[0]]
+        names = [f"{names[1]} against {names[0]}"] if len(names) == 2 else names
+    return _patterns(
+        data, targets.values, names, estimator, settings, time, window, dimensions
+    )
+
+
+def _patterns(
+    data: ConceptData,
+    targets: np.ndarray,
+    names: list[str],
+    estimator: BaseEstimator | None,
+    settings: SharedSettings,
+    time: float | None,
+    window: str,
+    dimensions: Sequence[int] | None,
+) -> list[mne.Evoked]:
     (kind,) = check_windows([window], curve_kinds())
     if data.info is None:
         raise TypeError("compute_patterns takes Epochs or a list of Evoked.")
-    n_concepts = len(data.concepts)
-    if n_concepts < 3:
-        raise ValueError(f"Too few concepts: patterns need 3, got {n_concepts}.")
     width = count_bins(settings.window_width, data.bin_width, len(data.times))
     times = data.times[width - 1 :]
     index = len(times) - 1 if time is None else window_index(times, time)
     bins = WINDOW_KINDS[kind].bins(index, width)
-    targets = features.targets(data.concepts).fit(np.ones(n_concepts, dtype=bool))
     chosen = np.arange(targets.shape[1])
     if dimensions is not None:
         if not len(dimensions) or not np.isin(dimensions, chosen).all():
@@ -114,27 +163,29 @@ def concept_patterns(
             )
         chosen = np.array(dimensions, dtype=int)
 
-    ridge = settings.ridge
+    ridge, white = settings.ridge, data.whiten(settings.noise_cov)
+    denoise = partial(fit_denoiser, white.data.mT, white.noise, white.counts)
     outputs, alphas = fitted_values(
-        data.whiten(settings.noise_cov).data.mT,
+        white.data.mT,
         targets,
         kind,
         index,
         width,
         None if ridge is None else ridge.alpha_grid(),
         ridge is not None and ridge.alpha_per_target,
-        settings.estimator,
+        estimator,
+        denoise=denoise if settings.denoise else None,
+        confounds=data.confounds,
     )
-    if ridge is not None:
-        ridge.check_chosen(np.asarray(alphas))
+    if isinstance(settings, Settings) and settings.ridge is not None:
+        settings.ridge.check_chosen(np.asarray(alphas))
     outputs = outputs[:, chosen]
-    outputs *= centre(outputs, n_concepts)[1]
+    outputs *= centre(outputs, len(outputs))[1]
     patterns = haufe_patterns(data.data[:, :, bins], outputs)
     info = binned_info(data.info, data.bin_width)
-    noun = "Feature" if features.n_components is None else "Component"
     return [
         mne.EvokedArray(
-            pattern, info, comment=f"{noun} {dimension}", nave=n_concepts, verbose=False
+            pattern, info, comment=names[dimension], nave=len(outputs), verbose=False
         ).shift_time(data.times[bins.start], relative=False)
         for dimension, pattern in zip(chosen, patterns, strict=True)
     ]

@@ -2,6 +2,7 @@
 
 import copy
 import numbers
+from abc import ABC, abstractmethod
 from argparse import BooleanOptionalAction
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -20,6 +21,7 @@ from ..inputs import (
 )
 from ..stats import CORRECTIONS
 from .engine import Scoring
+from .engine.fold_scores import FoldScoring
 from .estimators import ZeroShotRegressor
 from .folds import CV
 
@@ -29,8 +31,16 @@ _KINDS = "; ".join(f'``"{k.name}"``: {k.description}' for k in WINDOW_KINDS.valu
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Settings(Selection):
-    """All options of `decode`. A new field is a new argument, flag and record."""
+class SharedSettings(Selection, ABC):
+    """The options of both `decode` and `decode_trials`.
+
+    A new field, here or in a subclass, is a new argument, flag and record.
+    """
+
+    # Each analysis has its own choices of these.
+    estimator: BaseEstimator | None = None
+    scoring: str | None = None
+    cv: CV = None
 
     windows: Sequence[str] = option(
         DEFAULT_WINDOWS,
@@ -48,18 +58,118 @@ class Settings(Selection):
         type=float,
         metavar="WIDTH",
     )
+    denoise: bool = option(
+        False,
+        "bool",
+        """Filter out noise, and let neighbouring bins share weights. Both are fitted
+        inside the folds, in place of z-scoring. It works best with repeated trials.""",
+    )
+    n_permutations: int = option(
+        1000,
+        "int",
+        "How often the brain data are paired with random targets. 0 skips the tests.",
+        type=int,
+        metavar="N",
+    )
+    refit: bool | None = option(
+        None,
+        "bool | None",
+        """Whether to also refit the decoder under each permutation, for the paper's
+        test. None does so up to 150 concepts and 150 folds, and with a test set, where
+        it is free; for single trials, unless the folds allow too few permutations.
+        Without refits, ``pvalues`` are the information test's, and window kinds are
+        not compared.""",
+        action=BooleanOptionalAction,
+    )
+    correction: str = option(
+        "fdr",
+        '"fdr" | "max" | "cluster"',
+        "How p-values are corrected for the many windows.",
+        choices=CORRECTIONS,
+    )
+    rng: Seed = option(
+        None,
+        "int | numpy.random.Generator | None",
+        "Seeds the permutations. The seed used is in ``result.settings``.",
+        name="seed",
+        type=int,
+        metavar="SEED",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("correction", self.correction, CORRECTIONS)
+        count = self.n_permutations
+        if not isinstance(count, numbers.Integral) or count < 0:
+            raise ValueError(
+                f"n_permutations must be 0 or a positive integer, got {count!r}."
+            )
+        seed = make_seed(self.rng)
+        self._set(
+            windows=check_windows(self.windows),
+            cv=_repeatable(self.cv, seed),
+            n_permutations=int(count),
+            rng=seed,
+        )
+
+    def _set(self, **normalised: object) -> None:
+        for name, value in normalised.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def seed(self) -> int:
+        """The number from which everything random derives."""
+        return make_seed(self.rng)
+
+    @property
+    @abstractmethod
+    def ridge(self) -> ZeroShotRegressor | None:
+        """The ridge that the engine fits in place of the estimator, if it can."""
+
+    @property
+    @abstractmethod
+    def score(self) -> Scoring | FoldScoring:
+        """The score."""
+
+    @property
+    @abstractmethod
+    def refit_leads(self) -> bool:
+        """Whether findings rest on the refit test, even beside the information test."""
+
+    def _described(self) -> dict[str, object]:
+        return super()._described() | {"windows": set(self.windows)}
+
+    def record(self) -> dict[str, object]:
+        """Return what a result keeps of the settings, as plain values."""
+        plain = {
+            each.name: value.item() if isinstance(value, np.generic) else value
+            for each in fields(self)
+            for value in [getattr(self, each.name)]
+            if each.name not in _ABOUT_THE_INPUT
+            and isinstance(value, str | numbers.Real | np.bool_ | None)
+        }
+        ridge = self.ridge
+        model = self.estimator
+        return plain | dict(
+            estimator=None
+            if model is None
+            else " ".join(model.__repr__(N_CHAR_MAX=10**6).split()),
+            alphas=None if ridge is None else ridge.alpha_grid().tolist(),
+            alpha_per_target=ridge is not None and bool(ridge.alpha_per_target),
+            seed=self.seed,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settings(SharedSettings):
+    """All options of `decode`."""
+
     estimator: BaseEstimator = option(
         None,
         "scikit-learn regressor | None",
         """None is ``ZeroShotRegressor()``, which takes the fast path. Any other
         regressor is refitted on the z-scored predictors and targets of each fold,
         window and permutation.""",
-    )
-    denoise: bool = option(
-        False,
-        "bool",
-        """Filter out noise, and let neighbouring bins share weights. Both are fitted
-        inside the folds, in place of z-scoring. It works best with repeated trials.""",
     )
     scoring: str = option(
         "euclidean",
@@ -88,22 +198,6 @@ class Settings(Selection):
         nargs="+",
         metavar="CONCEPT",
     )
-    n_permutations: int = option(
-        1000,
-        "int",
-        "How often concepts and features are paired at random. 0 skips the tests.",
-        type=int,
-        metavar="N",
-    )
-    refit: bool | None = option(
-        None,
-        "bool | None",
-        """Whether to also refit the decoder under each permutation, for the paper's
-        test. None does so up to 150 concepts and 150 folds, and with a test set, where
-        it is free. Without refits, ``pvalues`` are the information test's, and window
-        kinds are not compared.""",
-        action=BooleanOptionalAction,
-    )
     permute: str = option(
         PERMUTE[0],
         '"concepts" | "within-categories"',
@@ -117,12 +211,6 @@ class Settings(Selection):
         With one pool and seed, participants who lack different concepts still get
         matching permutations, which a group test needs.""",
     )
-    correction: str = option(
-        "fdr",
-        '"fdr" | "max" | "cluster"',
-        "How p-values are corrected for the many windows.",
-        choices=CORRECTIONS,
-    )
     paper: bool = option(
         False,
         "bool",
@@ -134,40 +222,12 @@ class Settings(Selection):
         "bool",
         "Keep the held-out predictions, and their targets, in the result.",
     )
-    rng: Seed = option(
-        None,
-        "int | numpy.random.Generator | None",
-        "Seeds the permutations. The seed used is in ``result.settings``.",
-        name="seed",
-        type=int,
-        metavar="SEED",
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._set(estimator=_check_estimator(self.estimator))
         Scoring(self.scoring)
-        check_choice("correction", self.correction, CORRECTIONS)
         check_choice("permute", self.permute, PERMUTE)
-        count = self.n_permutations
-        if not isinstance(count, numbers.Integral) or count < 0:
-            raise ValueError(
-                f"n_permutations must be 0 or a positive integer, got {count!r}."
-            )
-        seed = make_seed(self.rng)
-        normalised = dict(
-            windows=check_windows(self.windows),
-            estimator=_check_estimator(self.estimator),
-            cv=_repeatable(self.cv, seed),
-            n_permutations=int(count),
-            rng=seed,
-        )
-        for name, value in normalised.items():
-            object.__setattr__(self, name, value)
-
-    @property
-    def seed(self) -> int:
-        """The number from which everything random derives."""
-        return make_seed(self.rng)
 
     @property
     def within_categories(self) -> bool:
@@ -184,25 +244,21 @@ class Settings(Selection):
         )
         return self.estimator if unchanged else None
 
-    def _described(self) -> dict[str, object]:
-        return super()._described() | {"windows": set(self.windows)}
+    @property
+    def score(self) -> Scoring:
+        """The score."""
+        return Scoring(self.scoring)
+
+    @property
+    def refit_leads(self) -> bool:
+        """Whether findings rest on the refit test, as the paper's did."""
+        return self.paper
 
     def record(self) -> dict[str, object]:
         """Return what a result keeps of the settings, as plain values."""
-        plain = {
-            each.name: value.item() if isinstance(value, np.generic) else value
-            for each in fields(self)
-            for value in [getattr(self, each.name)]
-            if each.name not in _ABOUT_THE_INPUT
-            and isinstance(value, str | numbers.Real | np.bool_ | None)
-        }
-        ridge, pool = self.ridge, self.concept_pool
-        return plain | dict(
-            estimator=" ".join(self.estimator.__repr__(N_CHAR_MAX=10**6).split()),
-            alphas=None if ridge is None else ridge.alpha_grid().tolist(),
-            alpha_per_target=ridge is not None and bool(ridge.alpha_per_target),
-            seed=self.seed,
-            concept_pool=None if pool is None else unique_labels(pool)[0].tolist(),
+        pool = self.concept_pool
+        return super().record() | dict(
+            concept_pool=None if pool is None else unique_labels(pool)[0].tolist()
         )
 
 
@@ -240,7 +296,8 @@ def _check_estimator(estimator: BaseEstimator | None) -> BaseEstimator:
     usable = isinstance(estimator, BaseEstimator) and hasattr(estimator, "predict")
     if not usable or is_classifier(estimator):
         raise TypeError(
-            f"estimator must be a scikit-learn regressor, got {estimator!r}."
+            f"estimator must be a scikit-learn regressor, got {estimator!r}. To "
+            "decode classes from single trials, use decode_trials."
         )
     return estimator
 

@@ -84,7 +84,7 @@ def decode(
                 "test_concepts labels the trials of a second recording, and there is "
                 "none. To hold concepts out, give them as test_set."
             )
-        train, test = settings.gather(epochs, known), None
+        train, test = settings.gather(epochs, known, noise=settings.denoise), None
     else:
         if test_concepts is None and not isinstance(settings.concepts, str | None):
             raise ValueError(
@@ -96,7 +96,8 @@ def decode(
         if test_concepts is not None:
             second = replace(first, concepts=test_concepts)
         pair = match_recordings(
-            first.gather(epochs, known), second.gather(other, known)
+            first.gather(epochs, known, noise=settings.denoise),
+            second.gather(other, known),
         )
         train, test = (data.whiten(settings.noise_cov) for data in pair)
     transfer = transfer_to is not None

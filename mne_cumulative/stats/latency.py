@@ -22,7 +22,7 @@ class Latency:
     time : float
         In seconds, or NaN.
     low, high : float
-        Its 95 percent bootstrap interval over concepts.
+        Its 95 percent bootstrap interval over concepts; NaN for single trials.
     n_missing : int
         For the mean of the concepts' own plateaus, how many never improve and so are
         not in it.
@@ -39,6 +39,8 @@ class Latency:
     def __str__(self) -> str:
         if self.reason is not None:
             return f"none ({self.reason})"
+        if np.isnan(self.low):
+            return f"{1000 * self.time:.0f} ms"
         missing = (
             f"; {counted(self.n_missing, 'concept')} without one"
             if self.n_missing

@@ -246,3 +246,20 @@ def test_meaning_is_found_in_the_noun_eeg(nouns, noun_average):
 def test_the_plateau_does_not_follow_tmax(nouns, noun_average, tmax):
     options = dict(windows="cumulative", n_permutations=199, refit=False, cv=10)
     assert run(noun_average, nouns.form, tmax=tmax, **options).plateau().time == 0.26
+
+
+def test_denoising_leaves_each_channel_one_scale():
+    X, features = simulate(14, 4, 3, signal=0.5)
+    X *= np.array([1, 5, 0.2])
+    result = run(X, features, cv=3, denoise=True)
+    centred = X - X.mean(axis=0)
+    Z = window(centred / centred.std(axis=(0, 2))[:, None], "cumulative", 2, 1)
+    statistic = recipe(Z, target_space(features, np.arange(14)))
+    assert_z(result["cumulative"].information, (2,), statistic, result.permutations)
+
+
+def test_a_channel_that_was_all_but_flat_in_training_is_ignored():
+    X, features = simulate(24, 6, 4)
+    X[8:, 0] *= 1e-6
+    weak, without = (run(x, features, test_set=names(8)) for x in (X, X[:, 1:]))
+    assert_allclose(weak["sliding"].information.z, without["sliding"].information.z)

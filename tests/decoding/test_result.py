@@ -1,3 +1,4 @@
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import h5py
@@ -51,10 +52,10 @@ def test_latencies(result):
     )
     plateaus = find_plateau(result["cumulative"].distances, result.times)
     assert_array_equal(result.plateau_table()["plateau"], plateaus)
-    headline = result.plateau()
-    assert headline.low < headline.time == pytest.approx(np.nanmean(plateaus))
-    assert headline.n_missing == np.isnan(plateaus).sum()
-    assert result.trough().time == pytest.approx(
+    papers = result.plateau(no_gain="nan")
+    assert papers.low < papers.time == pytest.approx(np.nanmean(plateaus))
+    assert papers.n_missing == np.isnan(plateaus).sum()
+    assert result.trough(no_gain="nan").time == pytest.approx(
         result.plateau_table()["trough"].mean()
     )
 
@@ -84,7 +85,9 @@ def test_data_frame(result):
 
 
 def test_figures_and_repr(result):
-    fig = result.plot()
+    gains = {line.get_label(): line for line in result.plot().axes[0].lines}
+    assert_allclose(gains["sliding"].get_ydata(), result["sliding"].gain.mean(axis=0))
+    fig = result.plot(gain=False)
     fig.canvas.draw()
     lines = {line.get_label(): line for line in fig.axes[0].lines}
     assert_allclose(lines["cumulative"].get_ydata(), result["cumulative"].mean)
@@ -96,17 +99,27 @@ def test_figures_and_repr(result):
     assert "60-120 ms" in result._repr_html_()
 
 
-def contents(result):
-    nested = dict(vars(result))
-    for group in ("windows", "contrasts"):
-        nested[group] = {
-            kind: (type(item), item.pvalues, item.pvalues_corrected, vars(item))
-            for kind, item in nested[group].items()
-        }
-    return nested
+def contents(value):
+    """Return all that a result holds, at any depth, as plain containers."""
+    if is_dataclass(value):
+        own = {each.name: getattr(value, each.name) for each in fields(value)}
+        tests = [
+            getattr(value, name, None) for name in ("pvalues", "pvalues_corrected")
+        ]
+        return type(value), tests, contents(own)
+    if isinstance(value, dict):
+        return {key: contents(item) for key, item in value.items()}
+    return value
 
 
-@pytest.mark.parametrize("options", [{}, dict(n_permutations=0, scoring="rank", cv=2)])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        dict(n_permutations=0, scoring="rank", cv=2),
+        dict(n_permutations=3, denoise=True, keep_predictions=True),
+    ],
+)
 def test_save_and_read(tmp_path, options):
     result = make_result(**options)
     result.save(tmp_path / "result.h5")
@@ -133,8 +146,8 @@ def test_unreadable_files_name_their_cause(result, tmp_path):
     result.save(fname)
     whole = fname.read_bytes()
     with h5py.File(fname, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(ValueError, match="format version 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(ValueError, match="format version 3"):
         read_decoding(fname)
     for damaged in (whole[: len(whole) // 2], b"", b"a,b\n1,2"):
         fname.write_bytes(damaged)

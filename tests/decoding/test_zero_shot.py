@@ -115,7 +115,7 @@ def test_noise_scores_at_chance_and_signal_beats_it(scoring, chance):
     X[:, :, :2] = simulate(24, 12, 2, signal=0, seed=1)[0]
     result = run(X, features, scoring=scoring, cv=2, n_permutations=99)
     assert (result["cumulative"].pvalues[2:] == 0.01).all()
-    assert 0.05 < result.plateau().time <= 0.1
+    assert 0.05 < result.plateau(no_gain="nan").time <= 0.1
 
 
 def test_permuting_within_categories_ignores_category_information():
@@ -268,3 +268,18 @@ def test_a_reference_channel_counts_for_nothing_after_whitening():
     cov = mne.Covariance(np.cov(np.hstack(list(X))), list("012345678"), [], [], 48)
     dropped = run(X, features, noise_cov=cov, picks=list("01235678"))
     assert_same(run(X, features, noise_cov=cov), dropped, 1e-6)
+
+
+def test_kept_predictions_give_the_scores():
+    X, features = simulate()
+    result = run(X, features, cv=3, n_permutations=0, keep_predictions=True)
+    window = result["cumulative"]
+    errors = window.predictions - result.targets[:, None]
+    assert_allclose(np.linalg.norm(errors, axis=2), window.distances)
+    assert run(X, features, cv=3, n_permutations=0)["cumulative"].predictions is None
+
+
+@pytest.mark.parametrize("scoring", ["cosine", "correlation", "rank"])
+def test_one_feature_has_no_direction(scoring):
+    with pytest.raises(ValueError, match="feature"):
+        run(*simulate(n_features=1), scoring=scoring)

@@ -9,6 +9,12 @@ import numpy as np
 from ...inputs import CUMULATIVE, curve_kinds
 from ...stats import correct_pvalues, permutation_pvalues, permutations_needed
 from ..engine import Scoring
+from ..engine.fold_scores import FoldScoring
+
+
+def find_scoring(name: str, by_fold: bool) -> Scoring | FoldScoring:
+    """Return the score of that name, for folds of trials or else for concepts."""
+    return FoldScoring(name) if by_fold else Scoring(name)
 
 
 class PermutationTest:
@@ -84,7 +90,7 @@ class WindowResult(PermutationTest):
     ``pvalues`` are those of the refit test, which compares ``mean`` with ``null``. If
     the refits were skipped, they are those of ``information``. For
     ``"generalizing"``, each ``n_times`` below but that of ``alphas`` is
-    ``n_train, n_test``.
+    ``n_train, n_test``. For single trials, read "fold" for "concept".
 
     Attributes
     ----------
@@ -108,6 +114,11 @@ class WindowResult(PermutationTest):
         Whether findings rest on the refit test even beside an information test.
     predictions : ndarray, shape (n_concepts, n_times, n_dimensions) | None
         With ``keep_predictions=True``, the held-out predictions of ``result.targets``.
+    by_fold : bool
+        Whether the rows are folds of single trials. Folds share their training data,
+        so their spread is no measure of error, and the standard errors are NaN.
+    rhos : ndarray, shape as ``alphas`` | None
+        With ``denoise=True``, the chosen correlation of neighbouring bins' weights.
     """
 
     scores: np.ndarray
@@ -119,6 +130,8 @@ class WindowResult(PermutationTest):
     information: InformationTest | None = None
     refit_leads: bool = False
     predictions: np.ndarray | None = None
+    by_fold: bool = False
+    rhos: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return (
@@ -129,7 +142,11 @@ class WindowResult(PermutationTest):
     def _statistic(self) -> tuple[np.ndarray, np.ndarray, int]:
         if not len(self.null) and self.information is not None:
             return self.information._statistic()
-        return self.mean, self.null, Scoring(self.scoring).tail
+        return self.mean, self.null, self._score.tail
+
+    @property
+    def _score(self) -> Scoring | FoldScoring:
+        return find_scoring(self.scoring, self.by_fold)
 
     @property
     def test(self) -> PermutationTest:
@@ -141,7 +158,7 @@ class WindowResult(PermutationTest):
     @property
     def distances(self) -> np.ndarray:
         """``scores``, where they are distances."""
-        if not Scoring(self.scoring).is_distance:
+        if not self._score.is_distance:
             raise AttributeError(
                 f"{self.scoring} scores are no distances; use .scores."
             )
@@ -155,7 +172,7 @@ class WindowResult(PermutationTest):
     @property
     def sem(self) -> np.ndarray:
         """The standard error of that mean; NaN for one concept."""
-        return _standard_error(self.scores)
+        return self._standard_error(self.scores)
 
     @property
     def gain(self) -> np.ndarray:
@@ -165,19 +182,18 @@ class WindowResult(PermutationTest):
         can be compared between feature spaces. A correlation, whose baseline is 0,
         gains in percent of a perfect one.
         """
-        better = Scoring(self.scoring).tail * (self.scores.T - self.baseline).T
+        better = self._score.tail * (self.scores.T - self.baseline).T
         return 100 * better / (self.baseline.mean() or 1)
 
     @property
     def gain_sem(self) -> np.ndarray:
         """The standard error of the mean gain, with each concept its own control."""
-        return _standard_error(self.gain)
+        return self._standard_error(self.gain)
 
-
-def _standard_error(values: np.ndarray) -> np.ndarray:
-    if len(values) < 2:
-        return np.full(values.shape[1:], np.nan)
-    return values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    def _standard_error(self, values: np.ndarray) -> np.ndarray:
+        if len(values) < 2 or self.by_fold:
+            return np.full(values.shape[1:], np.nan)
+        return values.std(axis=0, ddof=1) / np.sqrt(len(values))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -197,12 +213,15 @@ class Contrast(PermutationTest):
         The score's name.
     correction : str
         The method behind ``pvalues_corrected``.
+    by_fold : bool
+        Whether ``t`` is over folds of single trials instead.
     """
 
     t: np.ndarray
     null: np.ndarray
     scoring: str
     correction: str
+    by_fold: bool = False
 
     def __repr__(self) -> str:
         return f"<Contrast | {len(self.t)} windows, {len(self.null)} permutations>"
@@ -218,7 +237,7 @@ class Contrast(PermutationTest):
     @property
     def cumulative_better(self) -> np.ndarray:
         """Whether, in each window, the difference favours cumulative windows."""
-        return Scoring(self.scoring).tail * self.t_centered > 0
+        return find_scoring(self.scoring, self.by_fold).tail * self.t_centered > 0
 
 
 def significance_marks(

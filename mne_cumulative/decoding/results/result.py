@@ -1,4 +1,4 @@
-"""The result of `decode`."""
+"""The result of `decode` and `decode_trials`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,12 +13,27 @@ from ... import stats
 from ..._docs import fill_doc
 from ..._files import PathLike, read_hdf5, write_hdf5
 from ..._options import check_choice
-from ...inputs import CUMULATIVE, GENERALIZING, SLIDING, WINDOW_KINDS, curve_kinds
+from ...inputs import (
+    CUMULATIVE,
+    GENERALIZING,
+    SLIDING,
+    WINDOW_KINDS,
+    counted,
+    curve_kinds,
+    list_labels,
+)
 from ...stats import Latency
 from ...viz import decoding as viz
 from ..engine import Scoring
+from ..engine.fold_scores import FoldScoring
 from .checks import describe_failures
-from .curves import Contrast, InformationTest, WindowResult, significance_marks
+from .curves import (
+    Contrast,
+    InformationTest,
+    WindowResult,
+    find_scoring,
+    significance_marks,
+)
 from .files import FORMAT_VERSION, from_content, to_content
 
 
@@ -27,6 +42,10 @@ class DecodingResult(Mapping[str, WindowResult]):
     """Decoding scores over time, with their tests.
 
     Index it by window kind, as in ``result["cumulative"]``.
+
+    From :func:`decode_trials`, scores have a row for each fold. ``concepts`` then
+    numbers the folds, ``baseline`` is chance, and ``n_trials`` counts each fold's test
+    trials. ``folds`` and ``permutations`` index ``target``.
 
     Attributes
     ----------
@@ -58,6 +77,13 @@ class DecodingResult(Mapping[str, WindowResult]):
     targets : ndarray, shape (n_concepts, n_dimensions) | None
         With ``keep_predictions=True``, each concept's features, scaled as in the fold
         that held it out.
+    target : ndarray, shape (n_rows,) | None
+        From :func:`decode_trials`, the class or number of each trial or pseudo-trial.
+        ``settings["target_kind"]`` says which it is.
+    groups : ndarray, shape (n_rows,) | None
+        Likewise, their groups.
+    trial_rows : ndarray, shape (n_trials,) | None
+        Each trial's index in ``target``, or -1 if it was left out for its size.
     """
 
     windows: dict[str, WindowResult]
@@ -72,6 +98,9 @@ class DecodingResult(Mapping[str, WindowResult]):
     settings: dict[str, Any]
     checks: dict[str, InformationTest] = field(default_factory=dict)
     targets: np.ndarray | None = None
+    target: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    trial_rows: np.ndarray | None = None
 
     def __getitem__(self, kind: str) -> WindowResult:
         if kind not in self.windows:
@@ -89,17 +118,27 @@ class DecodingResult(Mapping[str, WindowResult]):
 
     def __repr__(self) -> str:
         return (
-            f"<DecodingResult | {len(self.concepts)} concepts, {len(self.times)} "
-            f"windows ({', '.join(self)}), {len(self.permutations)} permutations>"
+            f"<DecodingResult | {counted(len(self.concepts), self._row)}, "
+            f"{len(self.times)} windows ({', '.join(self)}), "
+            f"{len(self.permutations)} permutations>"
         )
 
     def _repr_html_(self) -> str:
         return pd.Series(self.summary()).to_frame().to_html(header=False)
 
     @property
-    def scoring(self) -> Scoring:
+    def by_fold(self) -> bool:
+        """Whether the scores are those of folds of single trials, not of concepts."""
+        return self.target is not None
+
+    @property
+    def _row(self) -> str:
+        return "fold" if self.by_fold else "concept"
+
+    @property
+    def scoring(self) -> Scoring | FoldScoring:
         """The score, with its direction and label."""
-        return Scoring(self.settings["scoring"])
+        return find_scoring(self.settings["scoring"], self.by_fold)
 
     @property
     def curve_kinds(self) -> list[str]:
@@ -109,7 +148,7 @@ class DecodingResult(Mapping[str, WindowResult]):
     @property
     def failed_checks(self) -> dict[str, str]:
         """For each check with p of 0.01 or less, what is wrong and the remedy."""
-        return describe_failures(self.checks)
+        return describe_failures(self.checks, self.by_fold)
 
     def summary(self) -> dict[str, str]:
         """Describe the data and the main findings.
@@ -121,19 +160,27 @@ class DecodingResult(Mapping[str, WindowResult]):
         """
         span = stats.format_ranges([(self.times[0], self.times[-1])])
         summary = {f"Failed check: {k}": text for k, text in self.failed_checks.items()}
+        settings = self.settings
+        if self.by_fold:
+            kind = settings["target_kind"]
+            if settings["classes"]:
+                kind += f": {list_labels(settings['classes'])}"
+            summary["Target"] = f"{settings['target']} ({kind})"
+            summary["Trials"] = f"{settings['n_trials']} ({settings['cv']})"
+        else:
+            summary["Concepts"] = f"{len(self.concepts)} ({settings['cv']})"
         summary |= {
-            "Concepts": f"{len(self.concepts)} ({self.settings['cv']})",
             "Channels": str(len(self.ch_names)),
             "Windows": f"{len(self.times)}, ending at {span}",
             "Score": f"{self.scoring.label}; baseline {self.baseline.mean():.4f}",
-            "Permutations": f"{len(self.permutations)} (seed {self.settings['seed']})",
+            "Permutations": f"{len(self.permutations)} (seed {settings['seed']})",
         }
         for kind in self.curve_kinds:
             mean, gain = self[kind].mean, self[kind].gain.mean(axis=0)
             best = np.argmax(gain)
             summary[f"Best {kind}"] = (
-                f"{mean[best]:.4f} at {1000 * self.times[best]:g} ms "
-                f"(gain {gain[best]:.1f}%)"
+                f"{mean[best]:.4f} at {1000 * self.times[best]:g} ms"
+                + ("" if self.by_fold else f" (gain {gain[best]:.1f}%)")
             )
         if len(self.permutations):
             for test, text in self.significant_ranges()["text"].items():
@@ -245,7 +292,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             for kind in reversed(WINDOW_KINDS)
             if kind in self and (latency := WINDOW_KINDS[kind].latency)
         }
-        return pd.DataFrame({"concept": self.concepts, **latencies})
+        return pd.DataFrame({self._row: self.concepts, **latencies})
 
     def plateau(
         self,
@@ -278,10 +325,13 @@ class DecodingResult(Mapping[str, WindowResult]):
         -------
         plateau : Latency
             With a bootstrap interval, or the reason why there is none, such as a curve
-            that is still improving at ``tmax``.
+            that is still improving at ``tmax``. Single trials give no interval, as
+            folds are no independent samples.
         """
         window = self._curve(kind)
         no_gain = no_gain or ("first" if self.settings["paper"] else None)
+        if no_gain and self.by_fold:
+            raise ValueError("no_gain is for the plateaus of concepts, not of folds.")
         significant = window.test.pvalues_corrected < alpha
         if not len(self.permutations):
             reason = "not tested against chance, as n_permutations=0"
@@ -291,7 +341,8 @@ class DecodingResult(Mapping[str, WindowResult]):
             reason = f"{kind} decoding never beats chance after correction"
         elif no_gain is None:
             onset = int(significant.argmax())
-            return stats.mean_plateau(window.gain, self.times, onset, threshold)
+            found = stats.mean_plateau(window.gain, self.times, onset, threshold)
+            return replace(found, low=np.nan, high=np.nan) if self.by_fold else found
         elif np.isnan(plateaus := self._plateaus(kind, threshold, no_gain)).all():
             reason = "no concept improves on the first window"
         else:
@@ -348,10 +399,10 @@ class DecodingResult(Mapping[str, WindowResult]):
         Returns
         -------
         table : pandas.DataFrame
-            ``window``, ``concept``, ``time``, ``test_time`` (if generalizing),
-            ``distance`` (or ``score``), ``baseline`` and ``gain``. ``p`` and
-            ``p_corrected`` are the window's ``pvalues``, and ``z``, ``p_information``
-            and ``p_information_corrected`` its information test.
+            ``window``, ``concept`` (or ``fold``), ``time``, ``test_time`` (if
+            generalizing), ``distance`` (or ``score``), ``baseline`` and ``gain``.
+            ``p`` and ``p_corrected`` are the window's ``pvalues``, and ``z``,
+            ``p_information`` and ``p_information_corrected`` its information test.
         """
         name = "distance" if self.scoring.is_distance else "score"
         tables = []
@@ -360,7 +411,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             concept, *time = np.indices(scores.shape).reshape(scores.ndim, -1)
             columns: dict[str, object] = {"window": kind}
             if not average:
-                columns["concept"] = self.concepts[concept]
+                columns[self._row] = self.concepts[concept]
             columns["time"] = self.times[time[0]]
             if GENERALIZING.name in self:
                 columns["test_time"] = self.times[time[-1]]
@@ -388,7 +439,7 @@ class DecodingResult(Mapping[str, WindowResult]):
     def plot(
         self,
         *,
-        gain: bool = True,
+        gain: bool | None = None,
         alpha: float = 0.05,
         legend: bool = True,
         axes: Axes | None = None,
@@ -400,8 +451,9 @@ class DecodingResult(Mapping[str, WindowResult]):
 
         Parameters
         ----------
-        gain : bool
+        gain : bool | None
             Whether to show the gain over the baseline, or else the scores themselves.
+            None shows the gain for concepts, and the scores for single trials.
         %(level)s
         legend : bool
             Whether to add a legend.
@@ -416,6 +468,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             return self.plot_generalization(
                 gain=gain, alpha=alpha, axes=axes, show=show
             )
+        gain = not self.by_fold if gain is None else gain
         curves = {kind: self._shown(kind, gain) for kind in self.curve_kinds}
         return viz.plot_curves(
             self.times,
@@ -424,6 +477,7 @@ class DecodingResult(Mapping[str, WindowResult]):
             significance_marks(self.windows, self.contrasts, alpha)[0],
             ylabel=viz.GAIN_LABEL if gain else self.scoring.label,
             title=self.settings["name"],
+            baseline_label="chance" if self.by_fold else "baseline",
             legend=legend,
             axes=axes,
             show=show,
@@ -439,7 +493,7 @@ class DecodingResult(Mapping[str, WindowResult]):
     def plot_generalization(
         self,
         *,
-        gain: bool = True,
+        gain: bool | None = None,
         alpha: float = 0.05,
         axes: Sequence[Axes] | None = None,
         show: bool = True,
@@ -448,7 +502,7 @@ class DecodingResult(Mapping[str, WindowResult]):
 
         Parameters
         ----------
-        gain : bool
+        gain : bool | None
             As in :meth:`plot`.
         %(level)s
         axes : list of matplotlib.axes.Axes | None
@@ -460,6 +514,7 @@ class DecodingResult(Mapping[str, WindowResult]):
         %(fig)s
         """
         window = self[GENERALIZING.name]
+        gain = not self.by_fold if gain is None else gain
         return viz.plot_generalization(
             self.times,
             self.settings["bin_width"],
