@@ -13,7 +13,7 @@ from ..decoding.results.curves import PermutationTest
 from ..inputs import CUMULATIVE, counted
 from ..stats import Latency
 from ..study import GroupResult, NoSuchResult
-from .words import listed
+from .words import listed, when
 
 Reportable = DecodingResult | Mapping[str, DecodingResult] | GroupResult
 Value = TypeVar("Value")
@@ -56,6 +56,11 @@ class Evidence:
     def found(self) -> bool:
         """Whether any window of that curve is significant."""
         return self.kind in self.outcomes and bool(self.outcomes[self.kind].ranges)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether there is information that can be put down to the stimulus."""
+        return self.found and not self.failed
 
     @property
     def results(self) -> list[DecodingResult]:
@@ -107,6 +112,12 @@ class Subject:
     def groups(self) -> list[list[Evidence]]:
         """The sets of spaces that were analysed alike, and so can be compared."""
         return [each for each in (self.left_in, self.spaces) if each]
+
+    @property
+    def lost_concepts(self) -> list[str]:
+        """The concepts of which someone has no trial left."""
+        lost = (r.settings.get("excluded_concepts", ()) for r in self.spaces[0].results)
+        return sorted({str(concept) for own in lost for concept in own})
 
     @property
     def is_trials(self) -> bool:
@@ -174,21 +185,21 @@ def weigh(
         _of_recording(str(name), each, (arrivals or {}).get(name))
         for name, each in result.items()
     ]
-    return Subject(spaces, [], None, _untested(spaces[0].result))
+    return Subject(spaces, [], None, _untested(spaces[0].result, bool(arrivals)))
 
 
-def _untested(result: DecodingResult) -> str:
-    if len(result.permutations):
-        return ""
-    return "Nothing was tested against chance, as there were no permutations."
+def _untested(result: DecodingResult, has_arrivals: bool) -> str:
+    what = "Apart from the arrivals, nothing" if has_arrivals else "Nothing"
+    text = f"{what} was tested against chance, as there were no permutations."
+    return when(not len(result.permutations), text)
 
 
 def _weigh_group(group: GroupResult) -> Subject:
-    untested = _untested(group.first)
+    untested = _untested(group.first, bool(group.arrivals))
     try:
         group.test(group.models[0])
     except NoSuchResult as error:
-        untested = f"Nothing was tested for the group. {error}"
+        untested = f"The group's curves were not tested. {error}"
 
     def spaces(of: GroupResult | None) -> list[Evidence]:
         return [_of_study(of, model, not untested) for model in of.models] if of else []

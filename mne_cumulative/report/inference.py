@@ -38,7 +38,7 @@ def describe_tests(subject: Subject) -> str:
     """Describe the tests of one recording, on which a group's also build."""
     first, settings = subject.first, subject.first.settings
     if not len(first.permutations):
-        return "Nothing was tested against chance."
+        return "The decoding scores were not tested against chance."
     kind = subject.spaces[0].kind or GENERALIZING.name
     is_information = uses_information_test(first, kind)
     group = subject.group
@@ -122,7 +122,7 @@ def _describe_group_tests(group: GroupResult, subject: Subject) -> Iterator[str]
             "For the group test, the participants' mean statistic was compared with "
             f"its values under the permutations{shared}."
         )
-    if any(space.found for space in subject.everything):
+    if any(space.is_timed for space in subject.everything):
         yield (
             f"A participant counted as showing an effect if any {group.main_kind} "
             "window was significant, corrected by the maximum statistic."
@@ -143,7 +143,7 @@ def _groups(subject: Subject) -> list[GroupResult]:
 
 def describe_timing(subject: Subject) -> str:
     """Describe the latencies and the arrivals, if there was anything to time."""
-    timed = [s for s in subject.everything if s.found and not s.failed]
+    timed = [s for s in subject.everything if s.is_timed]
     measures = {name for space in timed for name in space.latencies}
     kind = SLIDING.name if SLIDING.name in subject.first else subject.spaces[0].kind
     units = "participants" if subject.group and not subject.is_paper else subject.scored

@@ -72,16 +72,12 @@ def _describe_exclusions(subject: Subject) -> str:
         return f"No trial had to be left out for {rule}."
     whose = [f"{count} from {name}" for name, count in counts.items() if count]
     where = "" if list(counts.values()) == [total, 0] else f" ({listed(whose, 10)})"
-    lost = {
-        str(concept)
-        for result in subject.spaces[0].results
-        for concept in result.settings.get("excluded_concepts", ())
-    }
+    lost = subject.lost_concepts
     return sentences(
         f"We left out {counted(total, 'trial')} with {rule}{where}.",
         when(
             lost,
-            f"A concept with no trial left was dropped ({listed(sorted(lost), 10)}).",
+            f"A concept with no trial left was dropped ({listed(lost, 10)}).",
         ),
     )
 

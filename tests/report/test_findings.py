@@ -38,11 +38,11 @@ def test_a_group_leads_with_the_population(group):
     )
     for model in group.models:
         ranges = group.population_ranges().loc[(model, "cumulative"), "text"]
-        claim = f"cumulative decoding beats chance in windows that end at {ranges} ("
+        claim = f"there is information in cumulative windows that end at {ranges} ("
         assert f"For {model}, {claim}" in said["Is there information?"]
         assert group.arrivals[model].summary in said["Does it accumulate?"]
         onset = group.latencies().loc[(model, "onset"), "time"]
-        assert f"is at {ms(onset)} (95% interval" in said["From when?"]
+        assert f"is {ms(onset)} (95% interval" in said["From when?"]
     assert "6 of 6 participants" in said["Is there information?"]
     assert "The onsets differ" in said["Which feature space explains more?"]
     assert "accumul" not in said["When does decoding stop improving?"]
@@ -98,7 +98,7 @@ def test_findings_rest_on_the_information_test_unless_the_paper_is_asked_for():
             for kind, w in result.items()
         }
         said = answers(replace(result, windows=blind))["Is there information?"]
-        assert ("beats chance" in said) == paper
+        assert ("there is information" in said) == paper
 
 
 @pytest.mark.parametrize("no_gain", ["nan", "first"])
@@ -162,7 +162,7 @@ def test_one_study_with_confounds_answers_with_and_without_them():
     )
     said = answers(group)
     for topic in "late,", "a + b + c,", "late beyond a, b and c,":
-        assert f"For {topic} cumulative decoding beats" in said["Is there information?"]
+        assert f"For {topic} there is information" in said["Is there information?"]
     assert "that for a + b + c" in said["Which feature space explains more?"]
     assert "The linear effect of a, b and c was removed" in read_report(group)
 

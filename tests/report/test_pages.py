@@ -67,7 +67,7 @@ def test_the_demo_answers_every_question(tmp_path):
     text = read(page.read_text(encoding="utf-8").partition('id="content"')[2])
     assert "simulated" in text and "permuted 99 times" in text
     questions = ["Is there information?", "From when?", "Does it accumulate?"]
-    questions += ["Which feature space explains more?", "Where are the"]
+    questions += ["Which feature space explains more?", "Where is the"]
     assert sorted(questions, key=text.index) == questions
     assert "Table 1" not in text and "mixed model" not in text
     seen = open_in_browser(page, tmp_path)
@@ -113,7 +113,7 @@ def test_each_figure_is_drawn_once_for_the_page_and_its_file(tmp_path, monkeypat
 
 
 def test_the_papers_tables_are_labelled_and_only_given_on_request():
-    options = dict(concepts="item", n_permutations=39, generalize=False)
+    options = dict(concepts="item", n_permutations=99, generalize=False, cv=5)
     group = run_study(*make_group(3), paper=True, no_gain="first", **options)
     text = read_report(group)
     for label in ("Figure 2", "Figure 3", "Figure 4", "Figure 5", "Table 1", "Table 2"):
@@ -152,7 +152,7 @@ def test_any_window_kind_alone_is_reported(windows, n_participants, n_permutatio
     )
     text = read_report(group)
     assert f"We decoded from {windows} windows (" in text
-    assert ("Nothing was tested" in text) == (n_permutations == 0)
+    assert ("was tested against chance" in text) == (n_permutations == 0)
     assert windows == "cumulative" or "plateau" not in text
 
 
