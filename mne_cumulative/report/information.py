@@ -83,7 +83,7 @@ def report_information(subject: Subject) -> Iterator[str]:
             when(
                 is_within_categories(subject.first),
                 "Concepts were permuted within their categories, so the tests ask for "
-                "more than the category. The gains still include it.",
+                "more than the category. That does not take it out of the gains.",
             ),
         )
 

@@ -11,8 +11,8 @@ from .paper import compare_plateaus
 from .words import ms, sentences, when
 
 _WITH_CATEGORY = (
-    "Unlike the tests, this includes what the categories explain, and anything that "
-    "varies with them, such as drift between blocks."
+    "Permuting within categories has no effect on these times, so they may reflect the "
+    "categories, or drift between their blocks."
 )
 
 
