@@ -55,7 +55,10 @@ def _compare_gains(group: GroupResult, labels: list[str]) -> Iterator[str]:
         return
     is_short = len(table) <= _MOST_TO_SPELL_OUT
     differs = table["p_corrected"] < LEVEL
-    yield f"Gains were averaged over all {group.main_kind} windows."
+    yield (
+        f"Gains were averaged over all {group.main_kind} windows, so an early start "
+        "counts as well as a high peak."
+    )
     if is_short:
         yield from (_gain_difference(row) for _, row in table.iterrows())
         return

@@ -17,6 +17,7 @@ from .words import listed, when
 
 Reportable = DecodingResult | Mapping[str, DecodingResult] | GroupResult
 Value = TypeVar("Value")
+UNNAMED = "features"  # also what a study calls its only, unnamed space
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ class Subject:
     @property
     def is_trials(self) -> bool:
         """Whether a target was decoded from single trials, and not features."""
-        return bool(self.first.settings.get("target"))
+        return self.first.by_fold
 
     @property
     def items(self) -> str:
@@ -162,7 +163,8 @@ def is_within_categories(result: DecodingResult) -> bool:
 
 
 def _beyond(label: str, others: list[str]) -> str:
-    return f"{label} beyond {listed(others)}" if others else label
+    name = f"the {UNNAMED}" if label == UNNAMED else label
+    return f"{name} beyond {listed(others)}" if others else name
 
 
 def weigh(
@@ -172,7 +174,7 @@ def weigh(
     if isinstance(result, GroupResult):
         return _weigh_group(result)
     if isinstance(result, DecodingResult):
-        result = {result.settings["name"] or "the features": result}
+        result = {result.settings["name"] or UNNAMED: result}
     if isinstance(arrivals, Arrivals):
         if len(result) > 1:
             raise ValueError("With several results, arrivals must be a dict as well.")

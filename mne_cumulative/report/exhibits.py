@@ -140,8 +140,8 @@ def _check_table(subject: Subject) -> Table:
     ]
     done = dict.fromkeys(row["Check"] for row in rows)
     caption = sentences(
-        f"There should be no {', and no '.join(CHECKS[name] for name in done)}.",
-        f"A check fails at p of {CHECK_LEVEL} or less.",
+        f"Permutation tests for {', and for '.join(CHECKS[name] for name in done)}.",
+        f"A check fails if it finds that, with p of {CHECK_LEVEL} or less.",
         *(
             f'These data do not allow the check "{name}".'
             for name in CHECKS
@@ -183,7 +183,7 @@ def arrival_exhibits(subject: Subject) -> Iterator[Block]:
         {
             "Feature space": space.label,
             "Onset (ms)": f"{1000 * row.onset:z.0f}",
-            "95% interval": f"{1000 * row.ci_low:z.0f} to {1000 * row.ci_high:z.0f}",
+            "95% interval": _round_out(row.ci_low, row.ci_high),
             "One end": row.one_end,
             "The other end": row.other_end,
         }
@@ -192,6 +192,11 @@ def arrival_exhibits(subject: Subject) -> Iterator[Block]:
     ]
     caption = "The dimensions in order of arrival, and the concepts at their two ends."
     yield Table("Dimensions", caption, pd.DataFrame(rows))
+
+
+def _round_out(low: float, high: float) -> str:
+    """Write an interval in whole milliseconds, as wide as `Arrivals.summary` does."""
+    return f"{np.floor(1000 * low + 1e-6):z.0f} to {np.ceil(1000 * high - 1e-6):z.0f}"
 
 
 def generalization_exhibits(subject: Subject) -> Iterator[Block]:
@@ -235,7 +240,11 @@ def participant_exhibits(subject: Subject) -> Iterator[Block]:
         caption = f"Each participant's gain in {kind} windows, and in bold their mean."
         draw = partial(plot_participant_curves, group.times, gains, kind)
         yield Plot(f"Participants{_suffix(subject, subject.spaces)}", caption, draw)
-    yield Table("Data used", "What each participant gave.", _coverage(group.coverage()))
+    yield Table(
+        "Data used",
+        "The data that went into each analysis.",
+        _coverage(group.coverage()),
+    )
 
 
 def _coverage(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..decoding import DecodingResult
 from ..decoding.results.checks import BEFORE_STIMULUS, CHECK_LEVEL, TRIAL_ORDER
 from ..inputs import CUMULATIVE, GENERALIZING, SLIDING, counted
@@ -10,8 +12,8 @@ from .evidence import Subject, attempt
 from .words import LEVEL, listed, sentences, when
 
 CHECKS = {
-    BEFORE_STIMULUS: "information up to 200 ms before the stimulus",
-    TRIAL_ORDER: "similar targets that lie close together in the recording",
+    BEFORE_STIMULUS: "information just before the stimulus (200 ms at most)",
+    TRIAL_ORDER: "a trial order that puts similar stimuli close together",
 }
 _CORRECTIONS = {
     "fdr": "the false discovery rate (Benjamini-Hochberg)",
@@ -47,11 +49,7 @@ def describe_tests(subject: Subject) -> str:
         f"{counted(len(first.permutations), 'time')}, {settings['permuted']} (seed "
         f"{settings['seed']}).",
         f"Each window was tested by {_INFORMATION if is_information else _REFIT}.",
-        when(
-            is_information and settings["confounds"],
-            "For this test, brain data and targets were projected on an orthonormal "
-            "basis of what the confounds leave (Winkler et al., 2020).",
-        ),
+        when(is_information, _describe_information_test(subject)),
         when(
             not (group and group.speaks_of_population),
             "P-values were corrected over the windows of each curve by "
@@ -59,6 +57,33 @@ def describe_tests(subject: Subject) -> str:
         ),
         _describe_contrasts(subject),
         _describe_checks(subject),
+    )
+
+
+def _describe_information_test(subject: Subject) -> str:
+    """Say where that test departs from the decoder."""
+    settings = subject.first.settings
+    item = subject.items.removesuffix("s")
+    return sentences(
+        when(
+            settings["cv"].endswith(("random folds", "stratified folds", "two-out")),
+            f"That test holds out one {item} at a time, whatever the decoder's folds.",
+        ),
+        when(
+            subject.is_trials and "between" in settings["permuted"],
+            "For it, trials were averaged in each group that has one value of the "
+            "target, and groups were held out whole.",
+        ),
+        when(
+            settings["denoise"],
+            "Its data were scaled or filtered as the decoder's, without sight of the "
+            "targets.",
+        ),
+        when(
+            settings["confounds"],
+            "For it, the brain data and the targets were projected on an orthonormal "
+            "basis of what the confounds leave (Winkler et al., 2020).",
+        ),
     )
 
 
@@ -145,6 +170,7 @@ def describe_timing(subject: Subject) -> str:
     """Describe the latencies and the arrivals, if there was anything to time."""
     timed = [s for s in subject.everything if s.is_timed]
     measures = {name for space in timed for name in space.latencies}
+    has_intervals = any(np.isfinite(t.low) for s in timed for t in s.latencies.values())
     kind = SLIDING.name if SLIDING.name in subject.first else subject.spaces[0].kind
     units = "participants" if subject.group and not subject.is_paper else subject.scored
     return sentences(
@@ -155,7 +181,7 @@ def describe_timing(subject: Subject) -> str:
         ),
         when("plateau" in measures, _describe_plateau(subject)),
         when(
-            measures,
+            has_intervals,
             f"The 95% intervals of latencies are from a bootstrap over {units}.",
         ),
         _describe_generalization(subject),

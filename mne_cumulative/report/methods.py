@@ -1,13 +1,15 @@
 """The methods: what ran, as the results recorded it, and nothing that did not."""
 
+import re
 from collections.abc import Iterator
 
 from ..decoding import DecodingResult
 from ..features import describe_origin
 from ..inputs import DEFAULT_WINDOWS, WINDOW_KINDS, counted
-from .evidence import Evidence, Subject, confound_names
+from .evidence import UNNAMED, Evidence, Subject, confound_names
 from .words import listed, ms, sentences, span, when
 
+_SOURCE_NAME = re.compile(r"\d+/\d+(/[xyz])?")  # as `inputs.source_names` gives
 _SCORES = {
     "euclidean": "the Euclidean distance from the predicted to the true vector",
     "cosine": "the cosine distance from the predicted to the true vector",
@@ -19,23 +21,24 @@ _FOLDS = {
     "leave-one-out": "Each concept was held out in turn",
     "leave-two-out": "Each pair of concepts was held out in turn",
     "leave-one-category-out": "Each category of concepts was held out in turn",
-    "fixed test set": "A fixed test set of concepts was held out",
 }
 
 
 def describe_data(subject: Subject) -> str:
     """Say how trials became the data, and which were left out."""
     results, settings = subject.spaces[0].results, subject.first.settings
-    noun = "whitened channel" if settings["whitened"] else "channel"
+    noun = f"{when(settings['whitened'], 'whitened ')}channel"
+    if all(_SOURCE_NAME.fullmatch(name) for name in subject.first.ch_names):
+        noun = "source time course"
     channels = span((len(result.ch_names) for result in results), noun)
     resampled = settings.get("resample") or (subject.study and subject.study.resampled)
-    who = f"Each of {len(results)} participants" if subject.group else "The recording"
+    who = f"each of {len(results)} participants" if subject.group else "one recording"
     count, noun = (
         ("n_trials", "trial") if subject.is_trials else ("n_concepts", "concept")
     )
     items = span((result.settings[count] for result in results), noun)
     return sentences(
-        f"{who} gave {channels} and {items}.",
+        f"We analysed {channels} and {items} in {who}.",
         _describe_exclusions(subject),
         "" if subject.is_trials else _describe_averaging(results),
         f"The signal was {'resampled to' if resampled else 'averaged in'} bins of "
@@ -115,7 +118,9 @@ def _describe_space(space: Evidence) -> str:
     details = counted(settings["n_features"], "dimension")
     if origin := describe_origin(settings.get("origin") or {}):
         details += f" from {origin}"
-    return f"{space.label} ({details})" if settings["name"] else f"one of {details}"
+    return (
+        f"{space.label} ({details})" if space.label != UNNAMED else f"one of {details}"
+    )
 
 
 def _describe_scaling(result: DecodingResult) -> str:
@@ -134,7 +139,12 @@ def describe_decoder(subject: Subject) -> str:
     default = (
         f"{settings['scoring']} retrieval, by cosine distance, among those held out"
     )
-    folds = _FOLDS.get(settings["cv"], f"Concepts were held out in {settings['cv']}")
+    folds = _FOLDS.get(
+        settings["cv"], f"Concepts were held out {describe_folds(settings['cv'])}"
+    )
+    if len(subject.first.folds) == 1:
+        folds = f"A fixed test set of {counted(len(subject.first.concepts), 'concept')}"
+        folds += " was held out"
     return sentences(
         f"{folds}{when(settings['transfer'], ', and tested in a second recording')}.",
         *describe_preparation(subject),
@@ -144,6 +154,11 @@ def describe_decoder(subject: Subject) -> str:
         "The baseline is the score for predicting the training concepts' mean, and the "
         "gain is the improvement on it, in percent of the baseline.",
     )
+
+
+def describe_folds(name: str) -> str:
+    """Write "in 5 random folds", or "by" a splitter."""
+    return f"{'in' if name[0].isdigit() else 'by'} {name}"
 
 
 def describe_preparation(subject: Subject) -> Iterator[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..study import GroupResult
 from .evidence import Subject, attempt
 from .render import Block, Plot, Table
-from .words import LEVEL, listed, ms, p_value, sentences, when
+from .words import LEVEL, listed, ms, p_alone, p_value, sentences, when
 
 _TOO_NARROW = (
     "As in the paper, concepts are taken as independent. They are not, so p-values are "
@@ -17,13 +17,15 @@ _TOO_NARROW = (
 _TIMES = ("mean", "se", "low", "high", "onset", "estimate")
 _HEADINGS = dict(
     model="Feature space",
+    model_a="A",
+    model_b="B",
     effect="Effect",
     mean="Plateau",
     se="Standard error",
     low="95% from",
     high="95% to",
     onset="Generalization onset",
-    estimate="Difference",
+    estimate="A less B",
 )
 
 
@@ -121,6 +123,7 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     """Put times in milliseconds, and name the columns for the reader."""
     times = [name for name in _TIMES if name in table]
     table = table.assign(**{name: (1000 * table[name]).round(1) for name in times})
+    table = table.assign(p=table["p"].map(p_alone)) if "p" in table else table
     table = table.reset_index(drop=not any(table.index.names))
     units = {name: f"{_HEADINGS[name]} (ms)" for name in times}
     return table.rename(columns=_HEADINGS | units)

@@ -92,7 +92,7 @@ def _to_html(block: Block, figures: dict[str, bytes]) -> str:
             index=False,
             border=0,
             classes="table table-sm",
-            float_format="{:.3g}".format,
+            float_format="{:.4g}".format,
             na_rep="",
         )
         return f"<figure>{caption}{table}</figure>"

@@ -40,9 +40,13 @@ def report_onsets(subject: Subject) -> Iterator[str]:
             )
         yield text
     if found:
-        yield (
-            "The first significant window depends on the amount of data: information "
-            "may begin earlier."
+        yield sentences(
+            "The first significant window depends on the amount of data, so "
+            "information may begin earlier.",
+            when(
+                any("onset" in space.latencies for space in found),
+                f"The intervals are over participants, for these {subject.items}.",
+            ),
         )
 
 
@@ -93,7 +97,8 @@ def report_plateaus(subject: Subject) -> Iterator[str]:
             "tell whether new information was still arriving.",
             when(
                 subject.is_paper,
-                "This measure of it, the paper's, moves with the end of the analysis.",
+                "This measure, the paper's, moves with the end of the analysis. Its "
+                "interval takes the concepts as independent.",
             ),
             when(is_within_categories(subject.first), _WITH_CATEGORY),
         )

@@ -5,7 +5,7 @@ from collections import Counter
 from ..decoding import DecodingResult
 from ..inputs import GENERALIZING, counted
 from .evidence import Subject
-from .methods import describe_model, describe_preparation
+from .methods import describe_folds, describe_model, describe_preparation
 from .words import listed, sentences, span, when
 
 SCORES = {
@@ -53,7 +53,7 @@ def describe_decoder(subject: Subject) -> str:
         )
     size = settings.get("pseudo_trials") or 1
     return sentences(
-        f"Trials were held out by {settings['cv']}.",
+        f"Trials were held out {describe_folds(settings['cv'])}.",
         groups,
         when(
             size > 1,

@@ -12,7 +12,10 @@ def ms(seconds: float) -> str:
 
 def p_value(value: float) -> str:
     """Write a p-value with its relation, as in "p = 0.012"."""
-    return "p < 0.001" if value < 0.0005 else f"p = {value:.3f}"
+    if value < 0.0005:
+        return "p < 0.001"
+    digits = 4 if round(value, 3) == LEVEL else 3  # show on which side of it p lies
+    return f"p = {value:.{digits}f}"
 
 
 def p_alone(value: float) -> str:
