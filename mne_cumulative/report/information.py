@@ -123,12 +123,15 @@ def _prevalence(space: Evidence) -> str:
     if space.group is None or (table := attempt(space.group.prevalence)) is None:
         return ""
     count, total, share, low, high = table.loc[space.label]
-    text = f"It is significant in {count:.0f} of {total:.0f} participants on their own."
+    text = (
+        f"Tested one by one, {count:.0f} of {total:.0f} participants "
+        f"{'has' if count == 1 else 'have'} a significant {space.kind} window."
+    )
     if not space.group.speaks_of_population:
         return text
     return (
-        f"{text} The share of the population in whom it would be found is estimated at "
-        f"{share:.0%} (95% interval {low:.0%} to {high:.0%})."
+        f"{text} The share of the population in whom one would be found is estimated "
+        f"at {share:.0%} (95% interval {low:.0%} to {high:.0%})."
     )
 
 

@@ -9,7 +9,7 @@ from oracle import make_epochs, names, simulate
 from report_text import read_report
 from study_data import make_group
 
-from mne_cumulative import FeatureSpace, decode, find_arrivals, run_study
+from mne_cumulative import FeatureSpace, decode, decode_trials, find_arrivals, run_study
 from mne_cumulative.report import findings
 from mne_cumulative.report.words import each, listed, ms, p_value, span
 
@@ -187,3 +187,19 @@ def test_words():
     assert each("for", ["a", "b and c", "a"]) == "for a, and for b and c"
     assert (span([1], "trial"), span([2.0, 1], "trial")) == ("1 trial", "1 to 2 trials")
     assert (ms(-1e-9), p_value(1 / 1001)) == ("0 ms", "p = 0.001")
+
+
+@pytest.mark.parametrize("target", ["side", "size"])
+def test_single_trials_are_described_as_such(target):
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=60)
+    epochs = make_epochs(rng.normal(size=(60, 4, 5)) + 2 * size[:, None, None])
+    side = np.where(size > 0, "left", "right")
+    epochs.metadata = pd.DataFrame(dict(size=size, side=side, run=np.arange(60) % 5))
+    result = decode_trials(epochs, target, groups="run", n_permutations=99, rng=0)
+    text = read_report(result)
+    assert f"peaks at {result['cumulative'].mean.max():.3f}" in text
+    assert "the same run (5 groups)" in text and "99 times, within groups" in text
+    assert (f"left ({sum(size > 0)} trials)" in text) == (target == "side")
+    for absent in ("concept", "feature", "baseline", "bootstrap", "95% interval"):
+        assert absent not in text
