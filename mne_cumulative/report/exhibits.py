@@ -96,8 +96,8 @@ def _test_table(subject: Subject) -> Table:
         "Each curve is corrected over its own windows.",
         when(
             contrasts,
-            'That one kind of window "beats" another means by more than with permuted '
-            "features. A longer window also averages noise away, so this does not show "
+            'That one kind of window "beats" another means by more than under the '
+            "permutations. A longer window averages noise away, so this does not show "
             "that new information arrives.",
         ),
         _doubt(subject.everything),
