@@ -53,8 +53,8 @@ def fit_denoiser(
     trials. ``noise`` is (concepts, channels, channels), the covariance of that
     average's noise summed over bins, and zero for a concept without repeats.
     """
-    rows, n_bins = data[train], data.shape[1]
-    _, inverse_sd = centre(rows.reshape(len(train), -1), len(train))
+    rows, n_bins = data[train].reshape(len(train), -1), data.shape[1]
+    _, inverse_sd = centre(rows, len(train))
     channels = np.flatnonzero(inverse_sd.reshape(n_bins, -1).any(axis=0))
     if not len(channels):
         return Denoiser(np.arange(1), np.zeros(1))
