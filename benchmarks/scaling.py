@@ -33,6 +33,10 @@ SIZES = {
     "bins": (60, 204, 500, 300, 4),
     "features": (60, 204, 50, 3000, 4),
     "trials": (60, 204, 50, 300, 40),
+    "one channel": (100, 1, 30, 300, 4),
+    "one bin": (30, 306, 1, 300, 4),
+    "150": (150, 64, 30, 300, 2),
+    "151": (151, 64, 30, 300, 2),
 }
 
 
@@ -73,7 +77,15 @@ def jobs(size, folder):
         "decode, rank, 3 folds",
         partial(decode, scoring="rank", cv=3, n_permutations=20),
     )
+    yield "decode, defaults", decode
+    yield "decode, denoising", partial(decode, denoise=True, n_permutations=0)
+    yield "find_arrivals", partial(mc.find_arrivals, epochs, features, concepts="item")
+    halves = np.arange(len(epochs)) % 2
+    yield "decode_trials", partial(mc.decode_trials, epochs, halves, rng=0)
     result = made["r"]
+    group = mc.combine_results([result] * 19)
+    yield "population_test, 19", group.population_test
+    yield "latencies and prevalence", lambda: (group.latencies(), group.prevalence())
     yield "result.summary", result.summary
     yield "cluster correction", lambda: result.with_correction("cluster").summary()
     yield "result.to_data_frame", result.to_data_frame

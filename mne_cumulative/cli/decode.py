@@ -5,46 +5,53 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import mne
 import pandas as pd
 from mne.utils import logger
 
 from .._files import safe_name
-from .._folder import open_folder
-from ..arrivals import filter_noise, time_arrivals
+from .._folder import OutputFolder, open_folder
+from ..arrivals import Arrivals, filter_noise, time_arrivals
 from ..decoding import (
     DecodingResult,
     Settings,
+    SharedSettings,
+    TrialSettings,
     concept_patterns,
     decode_concepts,
+    decode_target,
+    target_patterns,
     warn_about_alphas,
 )
 from ..decoding.design import match_recordings
 from ..features import FeatureSpace
 from ..inputs import CUMULATIVE, ConceptData, curve_kinds
-from ..report import write_report
+from ..report import REPORT, write_report
 from ..rsa import estimate_sources
-from ..study.decoding import MAX_TO_GENERALIZE, add_matrix
+from ..study.concepts import MAX_TO_GENERALIZE, add_matrix
 from ..study.loading import load, load_epochs, without_later_parts
 from . import options
 from .features import read_spaces
-from .output import REPORT, arrivals_table, write_table
+from .output import arrivals_table, write_table
 
 TABLE, ARRIVALS = "decoding.csv", "arrivals.csv"
 # With several feature spaces, each has one of these.
-_FORMS = _DECODING, _TIMED, _PATTERNS = (
-    "decoding{}.h5",
-    "arrivals{}.h5",
-    "patterns{}-ave.fif",
-)
+_FORMS = "decoding{}.h5", "patterns{}-ave.fif", "arrivals{}.h5"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
     add("epochs", metavar="EPOCHS", help="an -epo.fif file")
-    add("features", nargs="+", metavar="FEATURES", help="tables, .npz or .mat files")
+    # Unlike nargs="*", this also finds files that come after a flag.
+    add(
+        "features",
+        nargs="+",
+        metavar="FEATURES",
+        help="tables, .npz or .mat files; none with a target",
+    ).required = False
     options.add_analysis_arguments(parser)
     add("--n-jobs", type=int, metavar="N", help="threads (default: all)")
     add = parser.add_argument_group("a second recording").add_argument
@@ -73,69 +80,127 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_source_arguments(parser)
 
 
+class _Found(NamedTuple):
+    """Each by feature space or target."""
+
+    results: dict[str, DecodingResult]
+    patterns: dict[str, list[mne.Evoked]]
+    arrivals: dict[str, Arrivals]
+
+
 def run(args: Namespace) -> None:
     """Decode one recording, and write its results, table and report."""
-    _check(args)
     # The shell may have put all parts of a split file in the place of EPOCHS.
-    files = [args.epochs, *args.features]
+    files = [args.epochs, *(args.features or ())]
     args.epochs, *args.features = (files[n] for n in without_later_parts(files))
-    spaces = read_spaces(args)
-    cov = args.noise_files and load(args.noise_files[0], mne.read_cov)
-    settings = Settings(noise_cov=cov, **options.settings_options(args))
-    tags = {name: f"-{safe_name(name)}" if len(spaces) > 1 else "" for name in spaces}
-    wanted = compress(_FORMS, [True, args.arrivals, args.patterns is not None])
-    names = [form.format(tag) for form in wanted for tag in tags.values()]
+    _check(args)
+    chosen, spaces = options.settings_options(args), read_spaces(args)
+    chosen["noise_cov"] = args.noise_files and load(args.noise_files[0], mne.read_cov)
+    args.arrivals &= bool(spaces)
+    tags = {name: f"-{safe_name(name)}" for name in spaces if len(spaces) > 1}
+    wanted = compress(_FORMS, [True, args.patterns is not None, args.arrivals])
+    names = [form.format(tag) for form in wanted for tag in tags.values() or [""]]
     names += [TABLE, *[ARRIVALS] * args.arrivals, REPORT]
-
     with open_folder(args.out) as folder:
         folder.check(names, args.overwrite)
-        data = _gather(args.epochs, spaces, settings, settings.denoise or args.arrivals)
-        window = args.patterns, args.patterns_window
-        patterns = {
-            _PATTERNS.format(tag): concept_patterns(
-                data, spaces[name], settings, *window
-            )
-            for name, tag in tags.items()
-            if args.patterns is not None
-        }
-        data, test = _train_and_test(args, data, spaces, settings)
-        results = decode_concepts(
-            data,
-            spaces,
-            add_matrix(settings, data, False if args.windows else None),
-            test=test,
-            transfer=bool(args.transfer_to),
-            n_jobs=args.n_jobs,
-        )
-        warn_about_alphas(settings, results.values())
-        run = uuid.uuid4().hex
-        # Without a source, the results of an earlier run's other spaces stay.
-        for name, result in results.items():
-            with folder.writing(_DECODING.format(tags[name])) as path:
-                result.save(path)
-        for file, evokeds in patterns.items():
-            with folder.writing(file) as path:
-                mne.write_evokeds(path, evokeds, verbose="error")
-        tables = {name: _table(result) for name, result in results.items()}
-        write_table(
-            folder, TABLE, pd.concat(tables, names=["features"]).droplevel(1), run
-        )
-        arrivals = {}
-        if args.arrivals:
-            arrivals = time_arrivals([filter_noise(data)], spaces, rng=settings.seed)
-            write_table(folder, ARRIVALS, arrivals_table(arrivals), run)
-        for name, timed in arrivals.items():
-            with folder.writing(_TIMED.format(tags[name])) as path:
-                timed.save(path)
-        note = _files_read(args)
-        found = write_report(folder, results, arrivals=arrivals, note=note, source=run)
-        folder.remove_outdated(run)
-    logger.info("\n\n".join([*found, f"Wrote {', '.join(names)} in {folder.path}"]))
+        if spaces:
+            found = _decode_features(args, spaces, Settings(**chosen))
+        else:
+            found = _decode_target(args, TrialSettings(**chosen))
+        findings = _write(folder, found, tags, _files_read(args))
+    logger.info("\n\n".join([*findings, f"Wrote {', '.join(names)} in {folder.path}"]))
     there = [path for form in _FORMS for path in folder.path.glob(form.format("*"))]
     if earlier := sorted({path.name for path in there} - set(names)):
         logger.warning(
             f"Kept from an earlier run, and not in the report: {', '.join(earlier)}"
         )
+
+
+def _decode_features(
+    args: Namespace, spaces: Mapping[str, FeatureSpace], settings: Settings
+) -> _Found:
+    known = [label for space in spaces.values() for label in space.labels]
+    # Whitening waits until a second recording's channels are matched.
+    gather = replace(settings, noise_cov=None).gather
+    data = gather(
+        load_epochs(args.epochs), known, noise=settings.denoise or args.arrivals
+    )
+    patterns = {
+        name: concept_patterns(
+            data, space, settings, args.patterns, args.patterns_window
+        )
+        for name, space in spaces.items()
+        if args.patterns is not None
+    }
+    test = None
+    if file := args.test_file or args.transfer_to:
+        data, test = match_recordings(data, gather(load_epochs(file), known))
+        test = test.whiten(settings.noise_cov)
+    data = _as_decoded(args, data, settings)
+    results = decode_concepts(
+        data,
+        spaces,
+        add_matrix(settings, len(data.concepts), False if args.windows else None),
+        test=test,
+        transfer=bool(args.transfer_to),
+        n_jobs=args.n_jobs,
+    )
+    warn_about_alphas(settings, results.values())
+    arrivals = {}
+    if args.arrivals:
+        arrivals = time_arrivals([filter_noise(data)], spaces, rng=settings.seed)
+    return _Found(results, patterns, arrivals)
+
+
+def _decode_target(args: Namespace, settings: TrialSettings) -> _Found:
+    name, patterns = str(settings.name("target")), {}
+    data = replace(settings, noise_cov=None).gather(load_epochs(args.epochs))
+    if args.patterns is not None:
+        patterns[name] = target_patterns(
+            data, settings, args.patterns, args.patterns_window
+        )
+    result = decode_target(
+        _as_decoded(args, data, settings), settings, n_jobs=args.n_jobs
+    )
+    return _Found({name: result}, patterns, {})
+
+
+def _as_decoded(
+    args: Namespace, data: ConceptData, settings: SharedSettings
+) -> ConceptData:
+    if not args.inverse:
+        return data.whiten(settings.noise_cov)
+    inverse = load(args.inverse, mne.minimum_norm.read_inverse_operator)
+    labels = args.label and [load(file, mne.read_label) for file in args.label]
+    return estimate_sources(
+        data, inverse, labels=labels, **options.source_options(args)
+    )
+
+
+def _write(
+    folder: OutputFolder, found: _Found, tags: Mapping[str, str], note: str
+) -> list[str]:
+    """Write everything, and return the findings."""
+    # These have no source, so that an earlier run's of other spaces stay.
+    for name, result in found.results.items():
+        decoding, patterns, timed = (form.format(tags.get(name, "")) for form in _FORMS)
+        with folder.writing(decoding) as path:
+            result.save(path)
+        if found.patterns:
+            with folder.writing(patterns) as path:
+                mne.write_evokeds(path, found.patterns[name], verbose="error")
+        if found.arrivals:
+            with folder.writing(timed) as path:
+                found.arrivals[name].save(path)
+    run, tables = uuid.uuid4().hex, {k: _table(v) for k, v in found.results.items()}
+    write_table(folder, TABLE, pd.concat(tables, names=["features"]).droplevel(1), run)
+    if found.arrivals:
+        write_table(folder, ARRIVALS, arrivals_table(found.arrivals), run)
+    findings = write_report(
+        folder, found.results, arrivals=found.arrivals, note=note, source=run
+    )
+    folder.remove_outdated(run)
+    return findings
 
 
 def _table(result: DecodingResult) -> pd.DataFrame:
@@ -155,6 +220,8 @@ def _table(result: DecodingResult) -> pd.DataFrame:
 def _check(args: Namespace) -> None:
     if args.test_file and (args.test_set or args.transfer_to):
         raise ValueError("--test-set goes with neither --hold-out nor --transfer-to.")
+    if options.has_target(args) and (args.test_file or args.transfer_to):
+        raise ValueError("--test-set and --transfer-to go with features only.")
     if args.noise_files and len(args.noise_files) > 1:
         raise ValueError("--noise-cov takes one file here.")
     if (args.label or args.orientation) and not args.inverse:
@@ -165,33 +232,6 @@ def _check(args: Namespace) -> None:
             "--inverse goes with none of --picks, --noise-cov, --test-set, "
             "--transfer-to and --patterns."
         )
-
-
-def _gather(
-    file: str, spaces: Mapping[str, FeatureSpace], settings: Settings, noise: bool
-) -> ConceptData:
-    """Return a recording's data, not whitened yet."""
-    known = [label for space in spaces.values() for label in space.labels]
-    return replace(settings, noise_cov=None).gather(
-        load_epochs(file), known, noise=noise
-    )
-
-
-def _train_and_test(
-    args: Namespace,
-    data: ConceptData,
-    spaces: Mapping[str, FeatureSpace],
-    settings: Settings,
-) -> tuple[ConceptData, ConceptData | None]:
-    if args.inverse:
-        inverse = load(args.inverse, mne.minimum_norm.read_inverse_operator)
-        labels = args.label and [load(file, mne.read_label) for file in args.label]
-        how = options.source_options(args)
-        return estimate_sources(data, inverse, labels=labels, **how), None
-    if file := args.test_file or args.transfer_to:
-        data, test = match_recordings(data, _gather(file, spaces, settings, False))
-        return data.whiten(settings.noise_cov), test.whiten(settings.noise_cov)
-    return data.whiten(settings.noise_cov), None
 
 
 def _files_read(args: Namespace) -> str:

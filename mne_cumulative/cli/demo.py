@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from .._folder import open_folder
+from ..report import REPORT
 from ..simulation import simulate_study
 from ..study import SourceRSA
 from .options import DEFAULT
-from .output import REPORT, analyse
+from .output import analyse
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,8 +57,6 @@ def run(args: Namespace) -> None:
         rsa=SourceRSA(
             # All have the template's head and like noise, so one operator serves.
             [study.inverse_operator()] * args.participants,
-            cluster_options=dict(
-                exclude=study.medial_wall, times=[0.06, 0.12, 0.2, 0.3, 0.42, 0.8]
-            ),
+            cluster_options=dict(exclude=study.medial_wall),
         ),
     )

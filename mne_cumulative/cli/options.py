@@ -7,11 +7,12 @@ from inspect import signature
 from typing import Any
 
 from .._options import add_arguments
-from ..decoding import Settings, ZeroShotRegressor
+from ..decoding import Settings, TrialSettings, ZeroShotRegressor
 from ..inputs import DEFAULT_WINDOWS
 from ..rsa import estimate_sources
-from ..study.decoding import MAX_TO_GENERALIZE
+from ..study.concepts import MAX_TO_GENERALIZE
 from ..study.run import DEFAULT_SEED
+from ..study.targets import target_options
 from .features import add_table_arguments, find_confounds
 
 DEFAULT = "default: %(default)s"
@@ -62,6 +63,19 @@ def add_analysis_arguments(parser: ArgumentParser) -> None:
         help="skip timing when new information arrives",
     )
     add_table_arguments(parser)
+    trials = parser.add_argument_group(
+        "a target in place of features",
+        "--scoring is then roc_auc, balanced_accuracy or correlation, and --cv a "
+        "number of folds of trials (default: 5).",
+    )
+    shared = [each.name for each in fields(Settings)]
+    add_arguments(trials, TrialSettings, shared)  # type: ignore[arg-type]
+    trials.add_argument(
+        "--target-events",
+        nargs="*",
+        metavar="TAG",
+        help="decode the event names, or which of these tags they have",
+    )
 
 
 def add_source_arguments(parser: ArgumentParser) -> None:
@@ -86,15 +100,34 @@ def source_options(args: Namespace) -> dict[str, Any]:
     return dict(method=args.method, pick_ori=_ORIENTATIONS[args.orientation or default])
 
 
+def has_target(args: Namespace) -> bool:
+    """Tell whether a target is to be decoded, and not features."""
+    chosen = bool(args.features), bool(args.target), args.target_events is not None
+    if sum(chosen) != 1:
+        raise ValueError("Give one of: features files, --target and --target-events.")
+    if args.features and (args.groups or args.pseudo_trials):
+        raise ValueError("--groups and --pseudo-trials go with a target.")
+    return not args.features
+
+
 def settings_options(args: Namespace) -> dict[str, Any]:
-    """Return the fields of `Settings` that the arguments give."""
+    """Return the fields of `Settings` or `TrialSettings` that the arguments set."""
     given = {f.name: getattr(args, f.name) for f in fields(Settings) if f.name in args}
-    given["confounds"] = find_confounds(args)
-    per_target = args.alpha_per_target or args.paper
+    given |= dict(
+        confounds=find_confounds(args), windows=args.windows or DEFAULT_WINDOWS
+    )
+    if has_target(args):
+        if args.alphas or args.alpha_per_target:
+            raise ValueError("--alphas and --alpha-per-target go with features.")
+        target = args.target or args.target_events or None
+        trials = dict(
+            target=target, groups=args.groups, pseudo_trials=args.pseudo_trials
+        )
+        return target_options(**given, **trials)
     if args.paper:
         sensors = args.command == "study" or not args.inverse
         given |= dict(resample=True, picks=args.picks or ("grad" if sensors else None))
+    per_target = args.alpha_per_target or args.paper
     return given | dict(
-        estimator=ZeroShotRegressor(alphas=args.alphas, alpha_per_target=per_target),
-        windows=args.windows or DEFAULT_WINDOWS,
+        estimator=ZeroShotRegressor(alphas=args.alphas, alpha_per_target=per_target)
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from mne.utils import logger
@@ -11,12 +11,11 @@ from .._files import PathLike, write_csv
 from .._folder import OutputFolder, file_digest, open_folder
 from ..arrivals import Arrivals
 from ..features import FeatureSpace
-from ..report import findings, write_report
+from ..report import REPORT, findings, write_report
 from ..study import GroupResult, NoSuchResult, run_study
 from ..study.participants import Participants
 from ..study.run import INDEX
 
-REPORT = "report.html"
 Table = Callable[[GroupResult], pd.DataFrame]
 
 
@@ -53,8 +52,9 @@ def arrivals_table(arrivals: Mapping[str, Arrivals]) -> pd.DataFrame:
 
 def _left_in(make: Table) -> Table:
     def table(group: GroupResult) -> pd.DataFrame:
-        assert group.confounds_left_in is not None
-        return make(group.confounds_left_in)
+        if group.confounds_left_in is None:
+            raise NoSuchResult("The confounds were not also left in.")
+        return make(cast(GroupResult, group.confounds_left_in))
 
     return table
 
@@ -102,7 +102,7 @@ def write_table(
 
 def analyse(
     participants: Participants,
-    spaces: Mapping[str, FeatureSpace],
+    spaces: Mapping[str, FeatureSpace] | None,
     out: PathLike,
     overwrite: bool,
     note: str | None = None,

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     add, files = parser.add_argument, dict[str, Any](nargs="+", metavar="FILE")
     add("epochs", nargs="+", metavar="EPOCHS", help="each participant's -epo.fif file")
-    add("--features", required=True, help="tables, .npz or .mat files", **files)
+    add("--features", help="tables, .npz or .mat files", **files)
     options.add_analysis_arguments(parser)
     add = parser.add_argument_group(
         "searchlight RSA (files in the order of the participants)"
@@ -67,8 +67,13 @@ def run(args: Namespace) -> None:
     rsa_flags = args.morph, args.src, args.exclude, args.cluster_times, args.orientation
     if not args.inverse and (any(rsa_flags) or args.joint):
         raise ValueError("The options of searchlight RSA need --inverse.")
-    spaces, participants = read_spaces(args), name_participants(args.epochs)
-    chosen = options.settings_options(args)
+    if args.inverse and options.has_target(args):
+        raise ValueError("Searchlight RSA needs features, not a target.")
+    chosen, participants = (
+        options.settings_options(args),
+        name_participants(args.epochs),
+    )
+    spaces = read_spaces(args) if args.features else None
     if covs := args.noise_files:
         covs = covs * len(participants) if len(covs) == 1 else covs
         chosen["noise_cov"] = for_each(covs, list(participants), "--noise-cov files")

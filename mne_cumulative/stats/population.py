@@ -104,14 +104,15 @@ def bootstrap_interval(values: np.ndarray, n_participants: int) -> list[float]:
     return [value, min(value, low), max(value, high)]
 
 
-def crossed_t_test(values: np.ndarray) -> dict[str, float]:
+def crossed_t_test(values: np.ndarray, crossed: bool = True) -> dict[str, float]:
     """Test the mean of (n_participants, n_concepts) values, with NaN for missing ones.
 
     The mean's variance is that over participants plus that over concepts, with
     Satterthwaite's degrees of freedom. This counts the residual twice, which errs on
-    the safe side: the concepts of one participant share their training data.
+    the safe side: the concepts of one participant share their training data. Unless
+    ``crossed``, the columns are no sample, and it is the plain t test.
     """
-    margins = np.nanmean(values, axis=1), np.nanmean(values, axis=0)
+    margins = [np.nanmean(values, axis) for axis in ((1, 0) if crossed else (1,))]
     counts = np.array([len(margin) for margin in margins])
     variances = np.array([margin.var(ddof=1) for margin in margins]) / counts
     mean, se = margins[0].mean(), np.sqrt(variances.sum())

@@ -15,10 +15,12 @@ Given: TypeAlias = DecodingResult | PathLike | Mapping[str, DecodingResult | Pat
 # Every other recorded setting must agree, including any that is added later.
 _OF_THE_PARTICIPANT = {
     *("n_concepts", "excluded_trials", "excluded_concepts", "excluded_test_trials"),
+    *("n_trials", "n_groups", "class_counts", "refit", "pvalues"),
     *("seed", "concept_pool", "versions", "name", "keep_predictions"),
     *("tmin", "tmax", "permuted"),  # compared as "times" and "permute"
 }
 _OF_THE_SPACE = {"n_features", "n_components", "standardize", "origin"}
+_OF_THE_SPACE |= {"target", "classes"}
 
 
 def combine_results(

@@ -42,8 +42,8 @@ class PaperAnalyses(Sample):
         """
         if grand_average:
             self._require_grand_average()
-        if CUMULATIVE.name not in self.first:
-            raise NoSuchResult("Plateaus need cumulative windows.")
+        if CUMULATIVE.name not in self.first or self.first.by_fold:
+            raise NoSuchResult("These plateaus need cumulative windows and concepts.")
         groups = {"": self.grand_average} if grand_average else self.participants
         tables = {
             (name, model): result.plateau_table(no_gain=self.no_gain).assign(

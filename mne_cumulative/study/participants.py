@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -49,6 +50,18 @@ class Gathered(NamedTuple):
     filtered: dict[str, ConceptData]  # for arrivals
 
 
+def list_sources(
+    participants: Participants, noise_cov: NoiseCovs
+) -> dict[str, tuple[Source[Recording], Source[mne.Covariance] | None]]:
+    """Return each participant's recording and noise covariance, not loaded yet."""
+    sources = name_participants(participants)
+    if isinstance(noise_cov, Mapping) and not isinstance(noise_cov, mne.Covariance):
+        covs = for_each(noise_cov, list(sources), "noise_cov")
+    else:
+        covs = dict.fromkeys(sources, noise_cov)
+    return {name: (source, covs[name]) for name, source in sources.items()}
+
+
 def gather_participants(
     participants: Participants,
     spaces: Mapping[Name, FeatureSpace],
@@ -60,16 +73,15 @@ def gather_participants(
     arrivals: bool = False,
 ) -> Gathered:
     """Read everyone, with one participant's trials in memory at a time."""
-    sources = name_participants(participants)
-    if isinstance(noise_cov, Mapping) and not isinstance(noise_cov, mne.Covariance):
-        covs = for_each(noise_cov, list(sources), "noise_cov")
-    else:
-        covs = dict.fromkeys(sources, noise_cov)
+    sources = list_sources(participants, noise_cov)
     known = [label for space in spaces.values() for label in space.labels]
     data, sensors, filtered = found = Gathered({}, {}, {})
     for name in progress(sources, len(sources), "Reading"):
-        with blaming(name):
-            cov, recording = load(covs[name], mne.read_cov), load_epochs(sources[name])
+        # A lone recording that was given no name needs none in an error.
+        alone = len(sources) == 1 and not isinstance(participants, Mapping)
+        with nullcontext() if alone else blaming(name):
+            source, cov = sources[name]
+            cov, recording = load(cov, mne.read_cov), load_epochs(source)
             picked = selection.gather(recording, known, noise=keep_noise or arrivals)
             if rsa and selection.picks is None:
                 sensors[name] = replace(picked, noise=None)
@@ -82,30 +94,35 @@ def gather_participants(
             if arrivals:
                 filtered[name] = filter_noise(whitened)
             data[name] = whitened if keep_noise else replace(whitened, noise=None)
+    check_times(data)
     first = next(iter(spaces.values()))
-    return Gathered(*(each and _align(each, first) for each in found))
+    return Gathered(*(_align(each, first) for each in found))
 
 
 def _align(
     data: Mapping[str, ConceptData], features: FeatureSpace
 ) -> dict[str, ConceptData]:
     spelling: dict[int, object] = {}
-    first = next(iter(data.values()))
     aligned = {}
     for name, one in data.items():
-        with blaming(name):
-            ids = match_labels(one.concepts, features.labels)
-            if not same_times(one.times, first.times):
-                raise ValueError(
-                    f"The windows end from {one.times[0]:g} to {one.times[-1]:g} s, "
-                    f"and the first participant's from {first.times[0]:g} to "
-                    f"{first.times[-1]:g} s. Set tmin and tmax to what all cover."
-                )
+        ids = match_labels(one.concepts, features.labels)
         labels = [
             spelling.setdefault(*pair) for pair in zip(ids, one.concepts, strict=True)
         ]
         aligned[name] = replace(one, concepts=as_labels(labels)).take(np.argsort(ids))
     return aligned
+
+
+def check_times(data: Mapping[str, ConceptData]) -> None:
+    """Refuse participants whose windows differ."""
+    first = next(iter(data.values()))
+    for name, one in data.items():
+        if not same_times(one.times, first.times):
+            raise ValueError(
+                f"Participant {name!r}: The windows end from {one.times[0]:g} to "
+                f"{one.times[-1]:g} s, and the first one's from {first.times[0]:g} to "
+                f"{first.times[-1]:g} s. Set tmin and tmax to what all cover."
+            )
 
 
 def check_alike(data: Mapping[str, ConceptData]) -> None:
@@ -203,11 +220,12 @@ def grand_average(data: Mapping[str, ConceptData]) -> ConceptData:
         return share * sums
 
     noise = None
-    if all(one.noise is not None for one in parts):
+    noises = [one.noise for one in parts if one.noise is not None]
+    if len(noises) == len(parts):
         # People's noise is independent, so its covariances add.
         noise = np.zeros((len(first.concepts), len(names), len(names)))
-        for own, one in zip(rows, parts, strict=True):
-            noise[:, own[:, np.newaxis], own] += one.noise
+        for own, covariances in zip(rows, noises, strict=True):
+            noise[:, own[:, np.newaxis], own] += covariances
         noise *= share * share.T
     return replace(
         first,

@@ -255,8 +255,9 @@ class PopulationAnalyses(Sample):
         """Test which of each pair of feature spaces is predicted better.
 
         It is a paired t test of the cumulative gains, whose error counts both the
-        participants and the concepts as samples. Pairs in which neither space is
-        significant are left out: their gains differ only by overfitting.
+        participants and the concepts (but not folds of trials) as samples. Pairs in
+        which neither space is significant are left out: their gains differ only by
+        overfitting.
 
         Parameters
         ----------
@@ -286,7 +287,9 @@ class PopulationAnalyses(Sample):
             | dict(
                 gain_a=gains[a].mean(axis=1).mean(), gain_b=gains[b].mean(axis=1).mean()
             )
-            | stats.crossed_t_test((gains[a] - gains[b]).to_numpy())
+            | stats.crossed_t_test(
+                (gains[a] - gains[b]).to_numpy(), not self.first.by_fold
+            )
             for a, b in pairs
             if informative & {a, b}
         ]

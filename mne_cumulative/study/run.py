@@ -1,6 +1,6 @@
 """`run_study`: from participants' Epochs to a group result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,25 @@ from .._files import PathLike, read_hdf5, write_hdf5
 from .._folder import locked_folder
 from .._options import takes_options
 from ..arrivals import read_arrivals
-from ..decoding import Settings, read_decoding
+from ..decoding import Settings, TrialSettings, read_decoding
 from ..decoding.settings import Seed
+from ..decoding.trials import PerTrial
 from ..decoding.zero_shot import split_test_set
 from ..features.space import FeatureSpace, check_spaces
 from ..rsa import read_rsa
-from .decoding import Decoding, with_confounds_left_in
+from .concepts import ConfoundsLeftIn, Decoding, Timing
 from .group import GroupResult
-from .participants import NoiseCovs, Participants, check_alike, gather_participants
+from .participants import (
+    Gathered,
+    NoiseCovs,
+    Participants,
+    check_alike,
+    gather_participants,
+)
 from .sample import check_no_gain
 from .sources import Similarity, SourceRSA
-from .store import Store
-from .timing import Timing
+from .store import Part, Store
+from .targets import Targets, target_options
 
 FORMAT_VERSION = 2
 INDEX = "study.h5"
@@ -41,8 +48,11 @@ _READERS: dict[str, Callable[[Path], object]] = {
 @fill_doc()
 def run_study(
     participants: Participants,
-    features: FeatureSpace | Mapping[str, FeatureSpace],
+    features: FeatureSpace | Mapping[str, FeatureSpace] | PerTrial = None,
     *,
+    target: PerTrial = None,
+    groups: PerTrial = None,
+    pseudo_trials: int | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     noise_cov: NoiseCovs = None,
@@ -64,8 +74,12 @@ def run_study(
         them. The parts of a split file count as one. One participant's trials are in
         memory at a time. Participants may differ in bad channels and in missing
         concepts, but not in units or in their channels' names.
-    features : FeatureSpace | dict of FeatureSpace
-        The feature spaces, by name.
+    features : FeatureSpace | dict of FeatureSpace | None
+        The feature spaces, by name. Without them, a target is decoded from single
+        trials, and there is no grand average.
+    target, groups, pseudo_trials
+        As in :func:`decode_trials`, whose ``estimator``, ``scoring`` and ``cv`` then
+        apply. The target may also stand in the place of ``features``.
     out : path-like | None
         A folder in which each finished participant is saved. The same call then
         resumes an interrupted run; a result is reused only for the same data,
@@ -99,58 +113,76 @@ def run_study(
     -------
     group : GroupResult
         The results, with methods for the group's tests, tables and figures.
+
+    Examples
+    --------
+    >>> group = run_study(files, spaces, concepts="word", out="study")  # doctest: +SKIP
+    >>> group.population_ranges()["text"]  # doctest: +SKIP
+    >>> group.plot()  # doctest: +SKIP
     """
-    spaces = {
-        "features" if name is None else str(name): space
-        for name, space in check_spaces(features).items()
-    }
+    settings: Settings | TrialSettings
+    options |= dict(groups=groups, pseudo_trials=pseudo_trials)
+    if isinstance(features, FeatureSpace | Mapping) and target is None:
+        settings = _concept_settings(rng=rng, **options)
+        spaces = {
+            "features" if name is None else str(name): space
+            for name, space in check_spaces(features).items()
+        }
+    elif (features is None or target is None) and not (rsa or generalize):
+        target = features if target is None else target
+        settings = TrialSettings(**target_options(target=target, rng=rng, **options))
+    else:
+        raise TypeError("A target goes with none of features, rsa and generalize.")
+    paper = isinstance(settings, Settings) and settings.paper
+    check_no_gain(no_gain := no_gain or ("first" if paper else "nan"))
+    with nullcontext() if out is None else locked_folder(out) as folder:
+        parts: Sequence[Part]
+        if isinstance(settings, TrialSettings):
+            parts = [Targets(participants, noise_cov, settings)]
+        else:
+            extras = dict(keep_noise=settings.denoise, rsa=bool(rsa), arrivals=arrivals)
+            found = gather_participants(
+                participants, spaces, settings, noise_cov, **extras
+            )
+            parts = _plan(found, spaces, settings, generalize, rsa)
+        fields: dict[str, Any] = dict(no_gain=no_gain, resampled=settings.resample)
+        index = fields | {k: v for part in parts for k, v in part.files().items()}
+        is_new = folder is not None and _is_new(folder, index, overwrite)
+        for part in parts:
+            fields |= part.run(Store(folder), n_jobs)
+        if folder is not None and is_new:
+            write_hdf5(folder / INDEX, "study", FORMAT_VERSION, index, overwrite=True)
+    return GroupResult(**fields)
+
+
+def _concept_settings(**options: Any) -> Settings:
+    if any(options.pop(name, None) is not None for name in ("groups", "pseudo_trials")):
+        raise TypeError("groups and pseudo_trials go with a target, not with features.")
     recording, held_out = split_test_set(options.pop("test_set", None))
     if recording is not None:
         raise ValueError(
             "A study has one recording a participant, so test_set must list concepts. "
             "For a second recording, call decode for each and then combine_results."
         )
-    settings = Settings(rng=rng, test_set=held_out, **options)
-    check_no_gain(no_gain := no_gain or ("first" if settings.paper else "nan"))
-    with nullcontext() if out is None else locked_folder(out) as folder:
-        data, sensors, filtered = gather_participants(
-            participants,
-            spaces,
-            settings,
-            noise_cov,
-            keep_noise=settings.denoise,
-            rsa=rsa is not None,
-            arrivals=arrivals,
-        )
-        check_alike(data)
-        decoding = Decoding(data, spaces, settings, generalize)
-        parts: list[Decoding | Similarity | Timing] = [decoding]
-        if arrivals:
-            # Filtered data differ in their last digits between machines.
-            keys = [one.key() for one in data.values()]
-            parts.append(Timing(list(filtered.values()), spaces, keys, settings.seed))
-        if rsa is not None:
-            parts.append(Similarity(rsa, data, sensors, spaces, settings))
-        plain = None
-        if settings.confounds is not None:
-            plain = with_confounds_left_in(data, spaces, settings)
-        fields: dict[str, Any] = dict(
-            no_gain=no_gain,
-            resampled=settings.resample,
-            no_grand_average=decoding.no_grand_average,
-        )
-        index = fields | {k: v for part in parts for k, v in part.files().items()}
-        index["confounds_left_in"] = plain and plain.files()
-        is_new = folder is not None and _is_new(folder, index, overwrite)
-        for part in parts:
-            fields |= part.run(Store(folder), n_jobs)
-        if plain is not None:
-            fields["confounds_left_in"] = GroupResult(
-                **plain.run(Store(folder), n_jobs)
-            )
-        if folder is not None and is_new:
-            write_hdf5(folder / INDEX, "study", FORMAT_VERSION, index, overwrite=True)
-    return GroupResult(**fields)
+    return Settings(test_set=held_out, **options)
+
+
+def _plan(
+    found: Gathered,
+    spaces: Mapping[str, FeatureSpace],
+    settings: Settings,
+    generalize: bool | None,
+    rsa: SourceRSA | None,
+) -> list[Part]:
+    check_alike(found.data)
+    parts: list[Part] = [Decoding(found.data, spaces, settings, generalize)]
+    if settings.confounds is not None:
+        parts.append(ConfoundsLeftIn(found.data, spaces, settings))
+    if found.filtered:
+        parts.append(Timing(found, spaces, settings.seed))
+    if rsa is not None:
+        parts.append(Similarity(rsa, found.data, found.sensors, spaces, settings))
+    return parts
 
 
 def _is_new(folder: Path, index: dict[str, Any], overwrite: bool) -> bool:

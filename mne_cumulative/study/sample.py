@@ -84,10 +84,10 @@ class Sample:
             present = set(map(label_key, own))
             return ", ".join(name for name in everything if name not in present)
 
-        return pd.DataFrame(
+        table = pd.DataFrame(
             dict(
                 participant=name,
-                n_trials=int(result.n_trials.sum()),
+                n_trials=result.settings.get("n_trials") or int(result.n_trials.sum()),
                 n_concepts=len(result.concepts),
                 n_channels=len(result.ch_names),
                 missing_concepts=lacking(concepts, result.concepts),
@@ -99,6 +99,9 @@ class Sample:
             )
             for name, result in results
         ).set_index("participant")
+        if self.first.by_fold:  # single trials have no concepts
+            return table.assign(n_concepts=0, missing_concepts="")
+        return table
 
     def test(self, model: str) -> tuple[dict[str, WindowResult], dict[str, Contrast]]:
         """Test the participants' mean curve against the mean of their own nulls.
@@ -132,12 +135,13 @@ class Sample:
                 *how,
                 baselines,
                 _mean_test([window.information for window in own]),
-                settings["paper"],
+                own[0].refit_leads,
+                by_fold=own[0].by_fold,
             )
         for control in results[0].contrasts:
             tests = [result.contrasts[control] for result in results]
             t = np.mean([test.t for test in tests], axis=0)
-            contrasts[control] = Contrast(t, _mean_null(tests), *how)
+            contrasts[control] = Contrast(t, _mean_null(tests), *how, tests[0].by_fold)
         return windows, contrasts
 
     def _matching_results(self, model: str) -> list[DecodingResult]:
@@ -163,7 +167,7 @@ class Sample:
 
     def failed_checks(self, model: str) -> dict[str, str]:
         """Say, for each of a model's :meth:`checks` that fails, what to do about it."""
-        return describe_failures(self._checks(model))
+        return describe_failures(self._checks(model), of_trials=self.first.by_fold)
 
     def checks(self) -> pd.DataFrame:
         """Test for information before the stimulus, and for a telltale trial order.
@@ -232,6 +236,8 @@ def _mean_test(given: Sequence[InformationTest | None]) -> InformationTest | Non
 def _same_permutations(one: DecodingResult, other: DecodingResult) -> bool:
     if one.permutations.shape[0] != other.permutations.shape[0]:
         return False
+    if one.by_fold:  # one seed matches what people share, such as stimuli as groups
+        return bool(one.settings["seed"] == other.settings["seed"])
     keys = ("seed", "permuted", "concept_pool")
     pooled = one.settings["concept_pool"] is not None
     if pooled and all(one.settings[key] == other.settings[key] for key in keys):

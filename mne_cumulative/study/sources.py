@@ -121,7 +121,7 @@ class Similarity:
                     partial(_test_rdms, common, how), spaces, files
                 )
 
-    def files(self) -> dict[str, object]:
+    def files(self) -> dict[str, Any]:
         """Return this part of the study's index."""
         return dict(
             rdms=self.rdms["group"].files["rdms"] if self.rdms else None,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import joblib
 from mne.utils import logger
@@ -99,6 +99,16 @@ class Store:
                     aside = path.replace(path.with_suffix(".damaged"))
                     logger.warning(f"{error} It is now {aside.name}, and is redone.")
         return kept
+
+
+class Part(Protocol):
+    """Some of a study's jobs, planned and checked."""
+
+    def files(self) -> dict[str, Any]:
+        """Return this part of the study's index."""
+
+    def run(self, store: Store, n_jobs: int | None) -> dict[str, Any]:
+        """Return this part of the group result's fields."""
 
 
 def _call(

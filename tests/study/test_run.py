@@ -22,7 +22,7 @@ from mne_cumulative import (
     read_study,
     run_study,
 )
-from mne_cumulative.study import decoding
+from mne_cumulative.study import concepts
 from mne_cumulative.study.loading import name_participants
 
 OPTIONS = dict(
@@ -162,6 +162,19 @@ def test_format_version_1_opens_whole():
         )
 
 
+def test_format_version_2_opens_whole():
+    saved = read_study(Path(__file__).parents[1] / "data" / "study-v2")
+    participants, spaces = make_group(2)
+    options = dict(concepts="item", tmax=0.06, cv=2, n_permutations=0)
+    early, late = spaces.values()
+    for group, confounds in ((saved, late), (saved.confounds_left_in, None)):
+        expected = decode(participants["p1"], early, confounds=confounds, **options)
+        found = group.participants["p1"]["early"]["cumulative"]
+        assert_allclose(found.scores, expected["cumulative"].scores)
+        assert found.information.null.shape == (3, 3)
+    assert saved.arrivals["early"].n_participants == 2
+
+
 def test_settings_count_by_what_they_do(tmp_path):
     inputs = make_group(1)
     run = partial(run_study, *inputs, out=tmp_path, **OPTIONS)
@@ -216,9 +229,9 @@ def test_a_splitters_own_generator_gives_all_the_same_folds():
 
 
 def test_one_participant_is_decoded_once(monkeypatch):
-    calls, decode_concepts = [], decoding.decode_concepts
+    calls, decode_concepts = [], concepts.decode_concepts
     monkeypatch.setattr(
-        decoding, "decode_concepts", lambda *a: calls.append(a) or decode_concepts(*a)
+        concepts, "decode_concepts", lambda *a: calls.append(a) or decode_concepts(*a)
     )
     group = run_study(*make_group(1), **OPTIONS | dict(generalize=True))
     own, mean = group.participants["p0"]["late"], group.grand_average["late"]

@@ -1,4 +1,4 @@
-"""The decoding half of a study: each participant, and the grand average."""
+"""A study of feature spaces: each participant, the grand average, and arrivals."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 import mne
 from mne.utils import logger
 
+from ..arrivals import read_arrivals, time_arrivals
 from ..decoding import (
     DecodingResult,
     Settings,
@@ -18,8 +19,9 @@ from ..decoding import (
 )
 from ..features import FeatureSpace
 from ..inputs import GENERALIZING, ConceptData, count_bins, unique_labels
+from .group import GroupResult
 from .loading import blaming
-from .participants import grand_average, mean_confounds
+from .participants import Gathered, grand_average, mean_confounds
 from .store import Job, Store, result_file
 
 # Above this many concepts, the matrix takes far longer than the curves.
@@ -27,9 +29,9 @@ MAX_TO_GENERALIZE = 150
 Results = dict[str, DecodingResult]
 
 
-def add_matrix(settings: Settings, data: ConceptData, wanted: bool | None) -> Settings:
+def add_matrix(settings: Settings, n_concepts: int, wanted: bool | None) -> Settings:
     """Add the generalization matrix if it is wanted or, for None, affordable."""
-    if wanted or (wanted is None and len(data.concepts) <= MAX_TO_GENERALIZE):
+    if wanted or (wanted is None and n_concepts <= MAX_TO_GENERALIZE):
         return replace(settings, windows=(*settings.windows, GENERALIZING.name))
     return settings
 
@@ -58,7 +60,8 @@ class Decoding:
         try:
             if average:  # the longest job goes first, so that workers finish together
                 check_decoding(mean := grand_average(data), spaces, settings)
-                self.inputs[None] = mean, add_matrix(settings, mean, generalize)
+                own = add_matrix(settings, len(mean.concepts), generalize)
+                self.inputs[None] = mean, own
         except ValueError as error:
             self.no_grand_average = str(error)
             logger.warning(f"There is no grand average. {error}")
@@ -78,11 +81,11 @@ class Decoding:
         }
         return Job(partial(_decode, data, settings), self.spaces, files)
 
-    def files(self) -> dict[str, object]:
+    def files(self) -> dict[str, Any]:
         """Return this part of the study's index."""
         files = {name: job.files for name, job in self.jobs.items()}
         mean = files.pop(None, {})
-        return dict(participants=files, grand_average=mean)
+        return self._fields(files, mean)
 
     def run(self, store: Store, n_jobs: int | None) -> dict[str, Any]:
         """Return this part of the group result's fields."""
@@ -99,7 +102,14 @@ class Decoding:
         every = [result for own in results.values() for result in own.values()]
         warn_about_alphas(self.settings, every)
         mean = results.pop(None, {})
-        return dict(participants=results, grand_average=mean)
+        return self._fields(results, mean)
+
+    def _fields(self, participants: object, mean: object) -> dict[str, Any]:
+        return dict(
+            participants=participants,
+            grand_average=mean,
+            no_grand_average=self.no_grand_average,
+        )
 
     def _own_windows(self, results: Results) -> Results:
         return {
@@ -119,30 +129,61 @@ class Decoding:
             _decode(start, replace(settings, n_permutations=0), self.spaces)
 
 
-def with_confounds_left_in(
-    data: Mapping[str, ConceptData],
-    spaces: Mapping[str, FeatureSpace],
-    settings: Settings,
-) -> Decoding:
-    """Plan what the confounds' removal is compared with: no removal, and themselves."""
-    table = mean_confounds(data.values())
-    name = " + ".join(dict.fromkeys(column.partition("=")[0] for column in table))
-    if (
-        name in spaces
-        or isinstance(settings.confounds, FeatureSpace)
-        and not settings.confounds.names
-    ):
-        name = "the confounds"
-    categories = next((s.categories for s in spaces.values() if s.categories), None)
-    own = FeatureSpace(table.to_numpy(), table.index, categories=categories)
-    return Decoding(
-        {k: replace(one, confounds=None, confound_names=()) for k, one in data.items()},
-        {**spaces, name: own},
-        # Only the paper's findings need the costly refits.
-        replace(settings, confounds=None, refit=settings.paper and settings.refit),
-        generalize=False,
-        average=False,
-    )
+class ConfoundsLeftIn:
+    """What the confounds' removal is compared with: no removal, and themselves."""
+
+    def __init__(
+        self,
+        data: Mapping[str, ConceptData],
+        spaces: Mapping[str, FeatureSpace],
+        settings: Settings,
+    ) -> None:
+        table = mean_confounds(data.values())
+        name = " + ".join(dict.fromkeys(column.partition("=")[0] for column in table))
+        if name in spaces or len(name) > 40 or all(map(str.isdecimal, table)):
+            name = "the confounds"
+        categories = next((s.categories for s in spaces.values() if s.categories), None)
+        own = FeatureSpace(table.to_numpy(), table.index, categories=categories)
+        self.decoding = Decoding(
+            {k: replace(v, confounds=None, confound_names=()) for k, v in data.items()},
+            {**spaces, name: own},
+            # Only the paper's findings need the costly refits.
+            replace(settings, confounds=None, refit=settings.paper and settings.refit),
+            generalize=False,
+            average=False,
+        )
+
+    def files(self) -> dict[str, Any]:
+        """Return this part of the study's index."""
+        return dict(confounds_left_in=self.decoding.files())
+
+    def run(self, store: Store, n_jobs: int | None) -> dict[str, Any]:
+        """Return this part of the group result's fields."""
+        return dict(confounds_left_in=GroupResult(**self.decoding.run(store, n_jobs)))
+
+
+class Timing:
+    """The group's arrivals, as one job."""
+
+    def __init__(
+        self, gathered: Gathered, spaces: Mapping[str, FeatureSpace], seed: int
+    ) -> None:
+        # Not the filtered data, whose last digits differ between machines.
+        keys = [one.key() for one in gathered.data.values()], seed
+        files = {
+            model: result_file("group", f"arrivals-{model}", keys, space.digest)
+            for model, space in spaces.items()
+        }
+        data = list(gathered.filtered.values())
+        self.job = Job(partial(time_arrivals, data, rng=seed), spaces, files)
+
+    def files(self) -> dict[str, Any]:
+        """Return this part of the study's index."""
+        return dict(arrivals=self.job.files)
+
+    def run(self, store: Store, n_jobs: int | None) -> dict[str, Any]:
+        """Return this part of the group result's fields."""
+        return store.run({"arrivals": self.job}, read_arrivals, "Arrivals")
 
 
 def _decode(
