@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from mne_cumulative.decoding.engine import Scoring, costs
 from mne_cumulative.decoding.engine.forms import FormSolver
-from mne_cumulative.decoding.engine.pairings import Pairings
+from mne_cumulative.decoding.engine.pairings import Pairings, Spaces
 from mne_cumulative.decoding.engine.predictors import FoldWindows
 from mne_cumulative.decoding.engine.solvers import RidgeSolver
 from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
@@ -59,7 +59,7 @@ def steps(n, n_channels, n_windows, rng):
             np.zeros(N_FITS, int),
         )
         orders = rng.random((N_FITS, n)).argsort(axis=1)
-        pairings = Pairings(space[None], zeros, orders, zeros[:, None] + n)
+        pairings = Pairings(Spaces(space[None]), zeros, orders, zeros[:, None] + n)
         yield timed(
             "by_forms and predicting",
             lambda s=solver, p=pairings: list(s.score(p, Scoring("euclidean"))),

@@ -15,8 +15,16 @@ from threadpoolctl import threadpool_limits
 
 from mne_cumulative import FeatureSpace
 from mne_cumulative.decoding import engine
-from mne_cumulative.decoding.engine import costs, forms, problem, ridge, task
-from mne_cumulative.decoding.engine.pairings import Pairings
+from mne_cumulative.decoding.engine import (
+    costs,
+    forms,
+    problem,
+    ridge,
+    search,
+    spans,
+    task,
+)
+from mne_cumulative.decoding.engine.pairings import Pairings, Spaces
 from mne_cumulative.decoding.engine.predictors import FoldWindows
 from mne_cumulative.decoding.engine.solvers import RidgeSolver
 from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
@@ -51,6 +59,10 @@ def routes():
     jobs = {
         "Forms, one alpha": (one_fold(short, 1000), no_forms()),
         "Forms, an alpha a target": (one_fold(short, 50, per_target=True), no_forms()),
+        "Forms in a span, one channel": (
+            one_fold((100, 1, 30, 300), 1000, ("sliding", "cumulative")),
+            mock.patch.object(spans, "span_pays_off", lambda *_: False),
+        ),
         "Partial fractions, 600 concepts": (
             one_fold((600, 64, 10, 300), 0, n_test=60),
             no_fractions,
@@ -84,16 +96,16 @@ def rates():
     vectors -= vectors[:n].mean(axis=0)
     # One shared alpha needs only as many dimensions as there are concepts.
     rotated = np.linalg.qr(vectors.T)[1].T.copy()
-    chosen = forms.DOUBT
+    chosen = search.DOUBT
     for per_target, space, count in (False, rotated, 1000), (True, vectors, 30):
         orders = np.random.default_rng(0).random((count, n)).argsort(axis=1)
         zeros, q = np.zeros(count, int), space.shape[1]
-        pairings = Pairings(space[None], zeros, orders, zeros[:, None] + n)
+        pairings = Pairings(Spaces(space[None]), zeros, orders, zeros[:, None] + n)
         for doubt in chosen / 10, chosen, chosen * 10:
-            with mock.patch.object(forms, "DOUBT", doubt):
+            with mock.patch.object(search, "DOUBT", doubt):
                 solver = forms.FormSolver(RidgeSolver(batches, per_target), [space[:n]])
             seconds = fastest(lambda s=solver, p=pairings: list(s.score(p, EUCLIDEAN)))
-            basis = solver.compressed.basis
+            basis = solver.search.basis
             limit = basis.size * (q if per_target else 1) / single
             limit = 2 * count * (limit + n_windows * n * q / double)
             row(

@@ -79,6 +79,11 @@ def grams_pay_off(n: int, t: int, q: int) -> bool:
     return seconds((t * n * n / 2, n * n, 0, 0)) < seconds(predicting(n, t, q))
 
 
+def span_pays_off(n: int, k: int) -> bool:
+    """Tell whether forms are shorter in a span of k columns than as triangles."""
+    return n * (k + 1) < n * n / 2
+
+
 @lru_cache(maxsize=1024)
 def window_cost(
     n: int,

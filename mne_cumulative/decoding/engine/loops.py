@@ -1,4 +1,4 @@
-"""The compiled inner loops of `forms`."""
+"""The compiled inner loops of `forms`, `spans` and `search`."""
 
 from functools import partial
 
@@ -31,6 +31,40 @@ def pack_grams(grams: np.ndarray, space: np.ndarray, train: np.ndarray) -> np.nd
             for j in range(i + 1):
                 packed[j] = row[np.uintp(concepts[j])]  # unsigned: no wrapping around
     return out
+
+
+@compiled
+def pack_spans(
+    pairings: tuple[np.ndarray, ...], span: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pack each pairing's diagonal and Z' G; also return Z' Y times the test targets.
+
+    It is quicker to reorder Z, and then the product, than the larger G.
+    """
+    grams, space, train, test = pairings
+    (n_pairings, m), (n, k) = test.shape, span.shape
+    out, with_truth = np.empty((n_pairings, (k + 1) * n)), np.empty((n_pairings, k, m))
+    first = 0
+    while first < n_pairings:  # a few pairings of one space make a better product
+        gram, stop = grams[space[first]], first + 1
+        while stop < min(n_pairings, first + 16) and space[stop] == space[first]:
+            stop += 1
+        moved = np.zeros((len(gram), (stop - first) * k))
+        for p in range(first, stop):
+            for i, concept in enumerate(train[p]):
+                _copy(span[i], moved[concept, (p - first) * k :])
+                out[p, i] = gram[concept, concept]
+        product = moved.T @ gram
+        for p in range(first, stop):
+            concepts = train[p]
+            for j in range(k):
+                row, packed = product[(p - first) * k + j], out[p, (j + 1) * n :]
+                for i in range(n):
+                    packed[i] = row[np.uintp(concepts[i])]
+                for i in range(m):
+                    with_truth[p, j, i] = row[test[p, i]]
+        first = stop
+    return out, with_truth
 
 
 @compiled
@@ -68,6 +102,14 @@ def split(grams: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, ...]:
     return along, rest, lengths
 
 
+@partial(compiled, fastmath=True)
+def _largest(values: np.ndarray) -> float:
+    largest = abs(values[0])
+    for k in range(len(values)):
+        largest = max(largest, abs(values[k]))
+    return largest
+
+
 @partial(compiled, fastmath={"contract", "nnan", "nsz"})
 def choose(
     by_form: tuple[np.ndarray, ...],
@@ -86,37 +128,52 @@ def choose(
     first_form, first_basis = by_window
     grams, along, lengths, products = by_gram
     count = len(grams)
-    least, own_margin = np.empty(count), np.empty(count)
+    least, own_margin, closest = np.empty(count), np.empty(count), np.empty(count)
+    most = np.empty(len(products))
+    for b in range(len(products)):
+        most[b] = _largest(products[b])
+    lowest, highest, longest = along.min(), _largest(along), _largest(lengths)
     for window in range(len(choice)):
         first, stop, best = first_form[window], first_form[window + 1], choice[window]
-        errors = np.empty((stop - first, count))
+        rows = range(first_basis[window], first_basis[window + 1])
+        # The common form's error is 0. Pass over those that are worse for every G.
+        open_forms, n_open = np.empty(stop - first, np.intp), 0
         for a in range(first, stop):
-            row, slope, bound = errors[a - first], trend[a], margin[a]
+            bound = min(trend[a] * lowest, trend[a] * highest) - margin[a] * longest
+            for b in rows:
+                bound -= abs(mixing[a, b - rows.start]) * most[b]
+            open_forms[n_open] = a
+            n_open += bound <= 0
+        errors = np.empty((n_open, count))
+        for index in range(n_open):
+            a, row = open_forms[index], errors[index]
+            slope = trend[a]
             for p in range(count):
                 row[p] = slope * along[p]
-            for b in range(first_basis[window], first_basis[window + 1]):
-                weight, product = mixing[a, b - first_basis[window]], products[b]
+            for b in rows:
+                weight, product = mixing[a, b - rows.start], products[b]
                 for p in range(count):
                     row[p] += weight * product[p]
             for p in range(count):
-                better = (a == first) | (row[p] < least[p])
-                least[p] = row[p] if better else least[p]
-                best[p] = a if better else best[p]
-                own_margin[p] = bound if better else own_margin[p]
-        # From here on, an error is negative if its alpha is a rival.
-        closest = np.zeros(count)
-        for a in range(first, stop):
-            row, bound, own = errors[a - first], margin[a], a - a % n_alphas
+                if (index == 0) | (row[p] < least[p]):
+                    least[p], best[p] = row[p], a
+        for p in range(count):
+            own_margin[p], closest[p] = margin[best[p]], 0
+        # From here on, an error is negative if its form is a rival.
+        for index in range(n_open):
+            a, row = open_forms[index], errors[index]
+            bound, own = margin[a], a - a % n_alphas
             for p in range(count):
                 same_rho = (own <= best[p]) & (best[p] < own + n_alphas)
                 other = -own_margin[p] if same_rho else own_margin[p]
-                row[p] -= least[p] + abs(bound + other) * lengths[p]
+                row[p] = row[p] - least[p] - abs(bound + other) * lengths[p]
                 closest[p] = min(closest[p], row[p])
         for p in range(count):
             if closest[p] < 0:
                 estimate, exact = best[p], np.inf
-                for a in range(first, stop):
-                    if a == estimate or errors[a - first, p] < 0:
+                for index in range(n_open):
+                    a = open_forms[index]
+                    if a == estimate or errors[index, p] < 0:
                         error = _dot(forms[a], grams[p])
                         if error < exact:
                             best[p], exact = a, error
@@ -146,15 +203,14 @@ def predict_products(
     maps: np.ndarray,
     chosen: np.ndarray,
     pairings: tuple[np.ndarray, ...],
-    truth: np.ndarray,
     n_partners: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Predict, and reduce each prediction to what scores need while it is in the cache.
 
     That is its squared length, and its product with its own target or with all.
     """
-    spaces, space, train = pairings
-    (n_pairings, m, q), (_, t, n) = truth.shape, maps.shape
+    spaces, space, train, test = pairings
+    (n_pairings, m), (_, t, n), q = test.shape, maps.shape, spaces.shape[2]
     n_rows = chosen.shape[1] * t
     squares = np.empty((n_pairings, n_rows // m, m))
     products = np.empty((n_pairings, n_rows // m, m, n_partners))
@@ -173,7 +229,7 @@ def predict_products(
             for k in range(count):
                 squares[p, test_window, own] = _dot(buffer[k], buffer[k])
                 for j in range(n_partners):
-                    partner = truth[p, j if n_partners > 1 else own]
+                    partner = spaces[space[p], test[p, j if n_partners > 1 else own]]
                     products[p, test_window, own, j] = _dot(buffer[k], partner)
                 own = 0 if own + 1 == m else own + 1
                 test_window += own == 0

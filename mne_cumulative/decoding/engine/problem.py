@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from ...inputs import WINDOW_KINDS
 from .costs import Cost, window_cost
 from .denoise import RHOS, Denoiser
-from .pairings import Targets
+from .pairings import Pairer, Targets
 from .predictors import count_predictors
 from .scores import AnyScoring, Scoring
 
@@ -70,6 +70,12 @@ class Problem:
         if self.test_data is self.train_data:
             return None
         return self.test_data[np.unique(np.hstack([test for _, test in self.splits]))]
+
+    @cached_property
+    def pairers(self) -> list[Pairer]:
+        """What pairs the rows with each feature space."""
+        how = len(self.train_data), self.confounds, self.scoring.by_fold
+        return [Pairer(targets, *how) for targets in self.targets]
 
     @cached_property
     def n_fits(self) -> int:

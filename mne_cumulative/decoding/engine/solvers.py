@@ -67,7 +67,7 @@ class RidgeSolver:
 
     def score(self, pairings: Pairings, scoring: AnyScoring) -> Iterator[np.ndarray]:
         """Yield (pairings, test windows, test rows) scores, a few at a time."""
-        for some in pairings.split(ROWS_AT_ONCE // pairings.spaces.shape[2]):
+        for some in pairings.split(ROWS_AT_ONCE // pairings.n_targets):
             yield some.score(self.fit_predict(some.train_targets())[0], scoring)
 
 

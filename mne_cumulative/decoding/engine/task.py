@@ -9,13 +9,12 @@ import numpy as np
 from ..._resources import advance
 from ...inputs import WINDOW_KINDS
 from .costs import Cost
-from .pairings import Pairings, Targets, training_sets
+from .pairings import Pairer
 from .predictors import FoldWindows
 from .problem import Problem
 from .solvers import RidgeSolver, Solver, make_solver
 
 BLOCK_BYTES = 128e6  # what a thread holds for the windows that it solves together
-SPACE_BYTES = 32e6  # and for the target spaces of their pairings
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
         None if problem.confounds is None else problem.confounds[rows],
         problem.denoise(train) if problem.denoise else None,
     )
-    scorers = [_Scorer(problem, task, each, fold.fixed) for each in problem.targets]
+    scorers = [_Scorer(problem, task, each, fold.fixed) for each in problem.pairers]
     windows = list(product([WINDOW_KINDS[kind] for kind in task.kinds], task.windows))
     costs = task.costs(problem)
     seconds = np.array([cost.seconds for cost in costs])
@@ -71,10 +70,12 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
             fold, windows[block], problem.alphas, problem.per_target, problem.estimator
         )
         if isinstance(solver, RidgeSolver) and costs[block.start].by_forms:
-            from .forms import FormSolver  # numba is slow to import
+            from .spans import make_form_solver  # numba is slow to import
 
             examples = [scorer.true.train_targets()[0] for scorer in scorers]
-            solver = FormSolver(solver, examples)
+            stop = max(kind.bins(k, problem.width).stop for kind, k in windows[block])
+            columns = fold.rows[: len(train), :stop].reshape(len(train), -1)
+            solver = make_form_solver(solver, examples, columns, problem.scoring)
         share = seconds[block].sum() / (seconds.sum() * len(scorers) * problem.n_fits)
         for scorer in scorers:
             scorer.score_true_pairing(block, solver)
@@ -98,13 +99,13 @@ class _Scorer:
     """Fills in one feature space's scores for a task, a block of windows at a time."""
 
     def __init__(
-        self, problem: Problem, task: Task, targets: Targets, fixed: np.ndarray
+        self, problem: Problem, task: Task, pairer: Pairer, fixed: np.ndarray
     ) -> None:
         train, test = problem.splits[task.fold]
-        self.problem, self.targets, self.fixed = problem, targets, fixed
+        self.pairer, self.axes, self.fixed = pairer, problem.needs_axes, fixed
         self.scoring, self.refits = problem.scoring, problem.n_fits > 1
         keep = problem.keep_predictions and not task.generalizes
-        self.true = self._pair(train[None], test[None], problem.needs_axes or keep)
+        self.true = pairer.pair(train[None], test[None], self.axes or keep, fixed)
         (self.truth,) = self.true.test_targets()
         self.train, self.test = problem.pairings[1:, train], problem.pairings[1:, test]
         counts = problem.test_counts[problem.scored(task.fold)]
@@ -112,26 +113,14 @@ class _Scorer:
         self.weights = 1 / counts if task.generalizes else None
         n_windows = len(task.kinds) * len(task.windows)
         shape = n_windows, problem.n_test_windows(task.kinds[0])
+        n_choices = self.true.n_targets if problem.per_target else 1
         self.scores = TaskScores(
             np.empty((*shape, len(counts))),
             np.empty((len(self.train), *shape, 1 if task.generalizes else len(counts))),
-            np.zeros(
-                (n_windows, self.truth.shape[1] if problem.per_target else 1), int
-            ),
+            np.zeros((n_windows, n_choices), int),
             self.scoring(0 * self.truth, self.truth),
             self.truth,
             np.empty((n_windows, *self.truth.shape)) if keep else None,
-        )
-
-    def _pair(self, train: np.ndarray, test: np.ndarray, axes: bool) -> Pairings:
-        n_rows, confounds = len(self.problem.train_data), self.problem.confounds
-        if self.scoring.by_fold:
-            return Pairings.as_given(
-                self.targets.fit(np.ones(n_rows, bool)), train, test
-            )
-        pairings = Pairings.fit(self.targets, train, test, n_rows, axes)
-        return (
-            pairings if confounds is None else pairings.without(confounds, self.fixed)
         )
 
     def score_true_pairing(self, block: slice, solver: Solver) -> None:
@@ -145,10 +134,9 @@ class _Scorer:
         if self.scores.predictions is not None:
             self.scores.predictions[block] = predictions[:, 0]
         if len(null) and not self.refits:
-            sorter = np.argsort(self.true.test[0])
-            orders = sorter[
-                np.searchsorted(self.true.test[0], self.test, sorter=sorter)
-            ]
+            position = np.empty(self.pairer.n_rows, np.intp)
+            position[self.true.test[0]] = range(len(self.truth))
+            orders = position[self.test]
             for cell in np.ndindex(observed.shape[:2]):
                 advance()
                 scores = self.scoring.shuffled(predictions[cell], self.truth, orders)
@@ -157,26 +145,15 @@ class _Scorer:
     def score_refits(self, block: slice, solver: Solver) -> Iterator[int]:
         """Score the pairings that need a fit, and yield how many were just done."""
         shape = self.scores.observed[block].shape
-        for rows in self._chunks() if self.refits else ():
-            pairings = self._pair(
-                self.train[rows], self.test[rows], self.problem.needs_axes
-            )
+        if not self.refits:
+            return
+        for rows in self.pairer.chunks(self.train, self.test.shape[1], self.axes):
+            train, test = self.train[rows], self.test[rows]
+            pairings = self.pairer.pair(train, test, self.axes, self.fixed)
             for scores in solver.score(pairings, self.scoring):
                 done, rows = np.split(rows, [len(scores)])
                 self.scores.null[done, block] = self._weigh(scores.reshape(-1, *shape))
                 yield len(done)
-
-    def _chunks(self) -> list[np.ndarray]:
-        """Group the permutations by training set, so that each space is set up once."""
-        n_concepts = len(self.problem.train_data)
-        q = self.targets.n_dimensions(self.problem.needs_axes)
-        _, space = training_sets(self.train, n_concepts)
-        order = np.argsort(space, kind="stable")
-        # A space and any Gram matrix of it, and each pairing's test targets.
-        n_columns = q if self.scoring.by_fold else q + n_concepts
-        n_bytes = 8 * n_concepts * n_columns * (space[order] + 1)
-        n_bytes += 8 * q * self.test.shape[1] * np.arange(len(order))
-        return np.split(order, np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1)
 
     def _weigh(self, scores: np.ndarray) -> np.ndarray:
         if self.weights is None:

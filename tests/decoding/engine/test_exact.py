@@ -16,9 +16,19 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 
 from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
-from mne_cumulative.decoding.engine import costs, forms, problem, schedule, task
+from mne_cumulative.decoding.engine import (
+    Scoring,
+    costs,
+    forms,
+    pairings,
+    problem,
+    schedule,
+    search,
+    task,
+)
 from mne_cumulative.decoding.engine.ridge import Ridge, is_narrow
 from mne_cumulative.decoding.engine.solvers import RidgeSolver
+from mne_cumulative.decoding.engine.spans import SpanSolver, make_form_solver
 from mne_cumulative.inputs.windows import WINDOW_KINDS, WindowKind
 
 KINDS = ("sliding", "cumulative", "average", "generalizing")
@@ -89,7 +99,7 @@ def test_both_routes_give_every_null_value(monkeypatch, seed):
 )
 def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((12, 5 if case in ("narrow", "spike") else 30))
+    X = rng.standard_normal((12, 3 if case in ("narrow", "spike") else 30))
     if case == "spike":  # one row alone decides a coefficient
         X[1:, 0] = 0
     elif case == "low rank":
@@ -119,15 +129,18 @@ def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
     assert_allclose(ridge.errors(Y, loadings, 1)[0], expected, 1e-7)
     monkeypatch.setattr(f"{Ridge.__module__}.fractions_pay_off", lambda *size: True)
     assert_allclose(ridge.errors(Y, loadings, 3)[0, :, 0], expected.sum(1), 1e-7)
-    packed = np.empty((len(alphas), 12 * 13 // 2))
-    forms.error_forms(ridge, 0, packed)
-    assert_allclose(packed @ (Y @ Y.T)[np.tril_indices(12)], expected.sum(1), 1e-7)
+    solver = make_form_solver(
+        RidgeSolver([[ridge]], False), [Y], X, Scoring("euclidean")
+    )
+    assert isinstance(solver, SpanSolver) == (case == "narrow")
+    errors = solver.search.forms @ solver.pack((Y @ Y.T)[None])[0]
+    assert_allclose(errors, expected.sum(1), 1e-7)
 
 
-@pytest.mark.parametrize("doubt", [forms.DOUBT, 0.45])
+@pytest.mark.parametrize("doubt", [search.DOUBT, 0.45])
 @pytest.mark.parametrize("n_channels, n_features", [(4, 1), (40, 3), (40, 200)])
 def test_doubtful_alphas_are_rechecked(monkeypatch, n_channels, n_features, doubt):
-    monkeypatch.setattr(forms, "DOUBT", doubt)
+    monkeypatch.setattr(search, "DOUBT", doubt)
     X, _ = simulate(25, n_channels, 6)
     X = (X - X.mean(axis=0)).cumsum(axis=1).transpose(2, 0, 1)
     ridge = Ridge.from_products(
@@ -137,15 +150,15 @@ def test_doubtful_alphas_are_rechecked(monkeypatch, n_channels, n_features, doub
     Y -= Y.mean(axis=1, keepdims=True)
     solver = forms.FormSolver(RidgeSolver([[ridge]], False), Y[:1])
     grams = np.array([(y @ y.T)[np.tril_indices(25)] for y in Y])
-    errors = solver.forms @ grams.T
+    errors = solver.search.forms @ grams.T
     least = errors.reshape(6, len(ALPHAS), -1).min(axis=1)
 
     def n_wrong():
-        chosen = np.take_along_axis(errors, solver.choose(grams), 0)
+        chosen = np.take_along_axis(errors, solver.search.choose(grams), 0)
         return np.count_nonzero(chosen > least * (1 + 1e-12))
 
     assert n_wrong() == 0
-    solver.compressed.margin[:] = 0  # nothing is in doubt, so nothing is rechecked
+    solver.search.margin[:] = 0  # nothing is in doubt, so nothing is rechecked
     assert n_wrong() > 0 or doubt < 0.1
 
 
@@ -164,6 +177,31 @@ def test_any_entry_of_the_table_of_windows(monkeypatch, start, averages, n_chann
         assert_allclose(result["new"].scores[:, [k]], expected, 1e-6)
         expected = refit(alone, features, "sliding", result.permutations[0])
         assert_allclose(result["new"].null[0, k], expected.mean(), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, dict(scoring="cosine", cv=3), dict(scoring="rank", cv=3), dict(denoise=True)],
+)
+@pytest.mark.parametrize("confounds", [False, True])
+def test_forms_in_a_span_equal_refits(monkeypatch, options, confounds):
+    X, features = simulate(33, 1, 6, 40)
+    X[:, :, 3], X[:, :, 4] = 0, X[:, :, 1]
+    options = dict(options, n_permutations=25)
+    if confounds:
+        options["confounds"] = simulate(33, 1, 1, 2, seed=1)[1]
+    calls, products = [], SpanSolver.products
+    monkeypatch.setattr(
+        SpanSolver, "products", lambda *a: calls.append(1) or products(*a)
+    )
+    force_route(monkeypatch, True)
+    in_span = run(X, features, **options)
+    force_route(monkeypatch, False)
+    direct = run(X, features, **options)
+    assert calls
+    for kind in KINDS:
+        assert_allclose(in_span[kind].scores, direct[kind].scores, 1e-7)
+        assert_allclose(in_span[kind].null, direct[kind].null, 1e-7)
 
 
 @pytest.mark.parametrize("n_channels", [5, 120])
@@ -341,7 +379,7 @@ def test_cutting_the_work_up_changes_nothing(monkeypatch):
     X, features = simulate(12, 4, 7)
     whole = run(X, features, cv=3)
     monkeypatch.setattr(task, "BLOCK_BYTES", 3e4)
-    monkeypatch.setattr(task, "SPACE_BYTES", 1e4)
+    monkeypatch.setattr(pairings, "SPACE_BYTES", 1e4)
     monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 2e4)
     parts = run(X, features, cv=3)
     for kind in KINDS:
