@@ -2,55 +2,57 @@
 Is information accumulated, or only maintained?
 ===============================================
 
-A cumulative window can beat a sliding one for two reasons: it holds new information,
-or it holds more noisy copies of the same information. The running mean of the bins,
-``windows="average"``, is the control. It averages noise away too, but blurs patterns
-that change.
+A cumulative decoder can go on improving for two reasons: new information arrives, or
+more noisy copies of the same information do. Its plateau cannot tell which.
+:func:`~mne_cumulative.find_arrivals` can, because it times each dimension of the
+features apart from the noise. The method is this package's own and has not been peer
+reviewed: :doc:`/guide/arrivals` says what it assumes and where it lacks power.
 """
 
 # %%
 # We simulate both cases. Under accumulation, five pieces of information arrive one
-# after another. Under maintenance, they arrive together and stay in fixed patterns.
+# after another. Under maintenance, they arrive together and are then held.
 
-import matplotlib.pyplot as plt
+import textwrap
 
 import mne_cumulative as mc
 
-fig, axes = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True, layout="constrained")
-results = {}
-for ax, scenario in zip(axes, ("accumulation", "maintenance"), strict=True):
-    study = mc.simulate_study(scenario=scenario, tmax=0.6, rng=3)
-    results[scenario] = mc.decode(
-        study.epochs(),
-        study.features["V2"],
-        picks="grad",
-        windows=("sliding", "cumulative", "average"),
-        n_permutations=500,
-        rng=0,
-        verbose=False,
-    )
-    results[scenario].plot(axes=ax, legend=False, show=False)
-    complete = 1000 * study.truth.loc["V2", "complete"]
-    ax.set_title(f"{scenario.capitalize()}: complete at {complete:.0f} ms")
-    ax.label_outer()
-lines = {line.get_label(): line for ax in axes for line in ax.lines}
-_ = fig.legend(
-    handles=lines.values(), loc="outside lower center", ncols=3, frameon=False
-)
+sizes = dict(n_concepts=120, n_repeats=3, sfreq=50, tmin=0, tmax=0.9, snr=3)
+options = dict(picks="grad", rng=0, verbose=False)
+
+
+def analyse(scenario):
+    study = mc.simulate_study(scenario=scenario, **sizes, rng=3)
+    epochs, features = study.epochs(), study.features["V2"]
+    decoding = mc.decode(epochs, features, cv=5, n_permutations=200, **options)
+    arrivals = mc.find_arrivals(epochs, features, **options)
+    print(f"Truly complete at {1000 * study.truth.loc['V2', 'complete']:.0f} ms")
+    print("Plateau:", decoding.plateau())
+    print(textwrap.fill(arrivals.summary, 80))
+    arrivals.plot(decoding, title=f"Simulated {scenario}")
+    return arrivals
+
 
 # %%
-# Cumulative windows end up ahead of sliding ones in both, so that alone is no evidence
-# of accumulation. Only under accumulation do they also beat the running mean.
+# Information that arrives in turn
+# --------------------------------
+# Each row is a dimension of the features, named by the concepts at its two ends. The
+# dot is its onset. The cumulative curve levels off soon after the last one.
 
-for scenario, result in results.items():
-    last = ", ".join(f"{kind} {result[kind].mean[-1]:.2f}" for kind in result)
-    print(f"{scenario.capitalize()}\n  distance in the last window: {last}")
-    print(f"  plateau: {result.plateau()}")
-    for test, text in result.significant_ranges()["text"].items():
-        if "chance" not in test:
-            print(f"  {test}: {text}")
+arrivals = analyse("accumulation")
 
 # %%
-# Note the plateau under maintenance. It comes well after the information is complete,
-# because averaging noise away goes on improving the decoder. Beating the running mean
-# shows that the patterns change, which the same information could also do.
+# The table says what arrived when. These simulated features have no meaning; with real
+# ones, the ends might be animals against tools.
+
+print(arrivals.to_data_frame(n_concepts=2).round(3).to_string(index=False))
+
+# %%
+# Where the plateau misleads
+# --------------------------
+# Here everything has arrived by 120 ms. Yet cumulative windows again beat sliding ones,
+# and go on improving for hundreds of milliseconds, because they average noise away.
+# Read from the plateau, this brain gathers information for longer than the first. The
+# onsets show that it does not.
+
+arrivals = analyse("maintenance")

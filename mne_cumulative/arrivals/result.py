@@ -251,7 +251,7 @@ class Arrivals:
         """
         from ..viz.arrivals import plot_arrivals
 
-        verdict = self.verdict
+        verdict = self.verdict.replace("together", "arrived together")
         table = self.to_data_frame(2)
         return plot_arrivals(
             self.times,

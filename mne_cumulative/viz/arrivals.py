@@ -7,10 +7,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .decoding import share_legend
 from .style import finish, make_axes, plain
 
 _ROW = 1.5  # from one dimension's zero to the next, in peaks
-_ROW_INCHES, _BELOW_INCHES = 0.55, 2.6
+_ROW_INCHES, _BELOW_INCHES = 0.55, 3.2
 _LONGEST_LABEL = 28  # characters
 
 
@@ -28,7 +29,7 @@ def plot_arrivals(
     axes: Axes | Sequence[Axes] | None,
     show: bool,
 ) -> Figure:
-    """Draw a row for each dimension, and what ``draw_below(axes=...)`` draws below.
+    """Draw a row for each dimension, above what ``draw_below(axes=, legend=)`` draws.
 
     ``shares`` and their ``errors`` are (n_dimensions, n_times), relative to the peaks.
     ``ends`` names the concepts at the two ends of each dimension.
@@ -73,7 +74,9 @@ def plot_arrivals(
 
     if draw_below is not None:
         below = panels[1, 0]
-        draw_below(axes=below)
+        draw_below(axes=below, legend=axes is not None)
+        if axes is None:
+            share_legend(fig, n_columns=3)
         for onset, color in zip(1000 * onsets, colors, strict=True):
             below.axvline(onset, color=color, ls=":", lw=1, zorder=0)
         limits = np.array([ax.get_xlim(), below.dataLim.intervalx])
