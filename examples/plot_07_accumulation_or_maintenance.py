@@ -22,6 +22,7 @@ options = dict(picks="grad", rng=0, verbose=False)
 
 
 def analyse(scenario):
+    """Simulate one participant, then print and plot both analyses."""
     study = mc.simulate_study(scenario=scenario, **sizes, rng=3)
     epochs, features = study.epochs(), study.features["V2"]
     decoding = mc.decode(epochs, features, cv=5, n_permutations=200, **options)

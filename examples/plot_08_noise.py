@@ -18,9 +18,10 @@ from scipy import stats
 import mne_cumulative as mc
 
 study = mc.simulate_study(n_concepts=30, scenario="none", tmax=0.4, rng=3)
+epochs, features = study.epochs(), study.features["semantic"]
 result = mc.decode(
-    study.epochs(),
-    study.features["semantic"],
+    epochs,
+    features,
     picks="grad",
     estimator=mc.ZeroShotRegressor(alpha_per_target=True),
     n_permutations=200,
@@ -52,9 +53,15 @@ print("  permutation, uncorrected:", np.sum(contrast.pvalues < 0.05))
 print("  permutation, corrected:", np.sum(contrast.pvalues_corrected < 0.05))
 
 # %%
-# Noise has plateaus too, since a wandering curve has a lowest point. The headline
+# Noise has plateaus too, since a wandering curve has a best point. The headline
 # plateau is therefore given only where decoding beats chance.
 
 plateaus = result.plateau_table()["plateau"]
 print(f"Mean of the concepts' plateaus: {1000 * plateaus.mean():.0f} ms")
 print("result.plateau():", result.plateau())
+
+# %%
+# :func:`~mne_cumulative.find_arrivals` asks about accumulation directly. Without
+# information it says so, and claims neither accumulation nor maintenance.
+
+print(mc.find_arrivals(epochs, features, picks="grad", rng=0, verbose=False).summary)

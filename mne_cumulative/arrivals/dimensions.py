@@ -83,7 +83,7 @@ def count_dimensions(
     share of the strongest's.
     """
     sums = _sums(products)
-    strongest = _largest(sums[0], components)
+    strongest = _spectrum(sums[0], components)[-1]
     if strongest <= 0:
         return 0, 1.0
     plain, capped = (
@@ -106,17 +106,21 @@ def _count(
     """
     directions = np.linalg.eigh(components.T @ sums[0] @ components)[1]
     scores = components @ directions[:, ::-1]
-    for found in range(len(directions)):
+    found = 0
+    while found < len(directions):
         known = Covariates(np.hstack([covariates.basis, scores[:, :found]]))
         frames = _shuffle(scores[:, found:], known, _N_REFERENCES, rng)
-        largest = np.array([_largest(known.clean(one), frames) for one in sums])
+        spectra = np.array([_spectrum(known.clean(one), frames) for one in sums])
+        largest = spectra[..., -1]
         mean, sd = largest[:, 1:].mean(axis=1), largest[:, 1:].std(axis=1)
         best = _ratio(largest[:, 1:].T - mean, sd).max(axis=1)
         needed = mean + sd * (best.mean() + _THRESHOLD * best.std())
         needed = np.maximum(needed, weakest)
         if np.all(largest[:, 0] <= needed):
             return found, needed[0]
-    return len(directions), 0.0
+        # The bar only falls as dimensions are taken out: all above it will pass.
+        found += max(1, int(np.sum(spectra[0, 0] > needed[0])))
+    return found, 0.0
 
 
 def held_out_energies(
@@ -182,11 +186,11 @@ def _order_by_latency(
     """
     means = train @ components / train.sum(axis=1, keepdims=True)
     rows = train[..., None] * (components - means[:, None])
-    total = rows.mT @ (products.sum(axis=0) @ rows)
+    total = _project(products.sum(axis=0), rows)
     # Counting time from the mean latency keeps errors in the denominator harmless.
     weights = _energies(products, components).sum(axis=1).clip(0) + np.finfo(float).tiny
     times = np.arange(len(products)) - np.average(range(len(products)), weights=weights)
-    timed = rows.mT @ (np.tensordot(times, products, 1) @ rows)
+    timed = _project(np.tensordot(times, products, 1), rows)
 
     # A rare feature may have no variance among the training concepts.
     variances, axes = np.linalg.eigh(rows.mT @ rows)
@@ -229,8 +233,13 @@ def _energies(products: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.sum(columns * (products @ columns), axis=-2)
 
 
-def _largest(products: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return np.linalg.eigvalsh(columns.mT @ products @ columns)[..., -1]
+def _project(products: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return Y' K Y for a stack of Y, with one large matrix product."""
+    return np.tensordot(columns, products, (-2, 0)) @ columns
+
+
+def _spectrum(products: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.linalg.eigvalsh(_project(products, columns))
 
 
 def _ratio(above: np.ndarray, below: np.ndarray | float) -> np.ndarray:

@@ -256,8 +256,9 @@ class Arrivals:
         return plot_arrivals(
             self.times,
             self.bin_width,
-            self.energy / self.peaks[:, None],
-            self.energy_error / self.peaks[:, None],
+            self.energy,
+            self.energy_error,
+            self.peaks,
             self.onsets,
             self.intervals,
             ends=list(zip(table["one_end"], table["other_end"], strict=True)),

@@ -27,7 +27,7 @@ from .stimuli import draw_factors, draw_features, name_concepts
 _CHUNK_VALUES = 2**20  # trials are made this many values at a time
 # Independent random streams. Their numbers fix each seed's data.
 _FACTORS, _FEATURES, _GROUP, _PARTICIPANT, _UNRELATED, _ARTIFACTS = range(6)
-_REALISTIC_SNR = 0.5  # leaves the few percent of gain that real recordings give
+_REALISTIC_SNR = 0.25  # leaves the gain of 2 to 10% that real recordings give
 _PARTICIPANT_DOC = """participant : int | str
     The participant's index or name."""
 

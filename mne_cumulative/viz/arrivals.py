@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from .decoding import share_legend
 from .style import finish, make_axes, plain
 
-_ROW = 1.5  # from one dimension's zero to the next, in peaks
+_ROW = 1.3  # from one dimension's zero to the next, in heights of a curve
 _ROW_INCHES, _BELOW_INCHES = 0.55, 3.2
 _LONGEST_LABEL = 28  # characters
 
@@ -18,8 +18,9 @@ _LONGEST_LABEL = 28  # characters
 def plot_arrivals(
     times: np.ndarray,
     bin_width: float,
-    shares: np.ndarray,
+    energy: np.ndarray,
     errors: np.ndarray,
+    peaks: np.ndarray,
     onsets: np.ndarray,
     intervals: np.ndarray,
     *,
@@ -31,7 +32,7 @@ def plot_arrivals(
 ) -> Figure:
     """Draw a row for each dimension, above what ``draw_below(axes=, legend=)`` draws.
 
-    ``shares`` and their ``errors`` are (n_dimensions, n_times), relative to the peaks.
+    ``energy`` and its ``errors`` are (n_dimensions, n_times); each row has its scale.
     ``ends`` names the concepts at the two ends of each dimension.
     """
     n_dimensions = len(onsets)
@@ -44,15 +45,17 @@ def plot_arrivals(
 
     middles = 1000 * (times - bin_width / 2)
     zeros = -_ROW * np.arange(n_dimensions)
+    scales = (energy + errors).max(axis=1)
+    halves = zeros + peaks / scales / 2
     colors = colormaps["viridis"](np.linspace(0, 0.75, n_dimensions))
     for row, (zero, color) in enumerate(zip(zeros, colors, strict=True)):
-        curve, error = zero + shares[row], errors[row]
+        curve, error = zero + energy[row] / scales[row], errors[row] / scales[row]
         ax.axhline(zero, color="0.8", lw=0.6)
         ax.fill_between(middles, curve - error, curve + error, fc=color, alpha=0.2)
         ax.plot(middles, curve, color=color, marker="o" if len(times) == 1 else "")
     ax.errorbar(
         1000 * onsets,
-        zeros + 0.5,
+        halves,
         xerr=1000 * np.abs(intervals.T - onsets),
         fmt="o",
         color="black",
@@ -61,7 +64,7 @@ def plot_arrivals(
         capsize=2,
     )
     labels = ["\nvs ".join(plain(_shorten(end)) for end in pair) for pair in ends]
-    ax.set_yticks(zeros + 0.5, labels, fontsize=8)
+    ax.set_yticks(zeros + 0.4, labels, fontsize=8)
     ax.tick_params(axis="y", length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.set(xlabel="Time (ms)", xlim=1000 * (times[[0, -1]] - [bin_width, 0]))

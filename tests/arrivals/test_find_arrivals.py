@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -191,6 +192,13 @@ def test_a_result_survives_a_file(n_concepts, tmp_path):
         result.save(tmp_path / "arrivals.h5")
     with pytest.raises(ValueError, match="arrivals result"):
         mc.read_decoding(tmp_path / "arrivals.h5")
+
+
+def test_a_file_of_version_1_opens():
+    result = mc.read_arrivals(Path(__file__).parents[1] / "data" / "arrivals-v1.h5")
+    assert result.verdict == "accumulates"
+    assert_allclose(result.onsets, ARRIVALS, atol=0.005)
+    assert result.concepts.tolist() == NAMES.tolist()
 
 
 def test_the_figure_shows_onsets_above_the_curves(bursts):
