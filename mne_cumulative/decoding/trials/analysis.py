@@ -79,13 +79,13 @@ def decode_target(
     units, unit_folds = average_rows(rows, folds, unit)
     orders, scheme, refits = _permute(units, unit_folds, settings)
     targets, estimator = settings.encode(rows.concepts)
-    scored = Plan(_design(rows, folds, refits), [targets], expand(orders, unit))
+    design = _design(rows, folds, refits)
+    scored = Plan(design, [targets], expand(orders, unit))
     # The information test takes a unit as `decode` takes a concept.
-    tested = Plan(
-        _design(_with_group_means(units), unit_folds, refits),
-        [settings.encode(units.concepts)[0]],
-        orders,
-    )
+    if units is not rows:
+        design = _design(units, unit_folds, refits)
+    design = replace(design, confounds=_confounds_and_groups(units))
+    tested = Plan(design, [settings.encode(units.concepts)[0]], orders)
     classes, codes = unique_labels(data.concepts)
     record = dict(
         permuted=scheme,
@@ -160,21 +160,21 @@ def _permute(
     return *drawn, refits
 
 
-def _with_group_means(units: ConceptData) -> ConceptData:
+def _confounds_and_groups(units: ConceptData) -> np.ndarray | None:
     """Add to any confounds the groups in which trials are permuted.
 
     Else what the confounds explain between groups would pass for detail in them.
     """
     if units.confounds is None or (groups := units.categories) is None:
-        return units
+        return units.confounds
     varying = np.unique(groups[~is_constant(units.concepts, groups)])
-    confounds = np.column_stack([units.confounds, groups[:, None] == varying])
-    return replace(units, confounds=confounds)
+    return np.column_stack([units.confounds, groups[:, None] == varying])
 
 
 def _design(data: ConceptData, folds: Folds, refits: bool) -> Design:
     """Put rows in the terms of the zero-shot analysis, in which they are concepts."""
-    values, before = data.data.mT, None if data.before is None else data.before.mT
+    values = np.ascontiguousarray(data.data.mT)
+    before = None if data.before is None else data.before.mT
     return Design(
         concepts=data.concepts,
         categories=data.categories,
