@@ -8,7 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from oracle import make_epochs, names, simulate
 from scipy.stats import false_discovery_control
 
-from mne_cumulative import FeatureSpace, decode, find_plateau, read_decoding
+from mne_cumulative import (
+    FeatureSpace,
+    decode,
+    decode_trials,
+    find_plateau,
+    read_decoding,
+)
 from mne_cumulative.viz.style import WINDOW_COLORS
 
 KINDS = ("sliding", "cumulative", "average", "generalizing")
@@ -139,6 +145,37 @@ def test_format_version_1_opens_whole():
         assert saved[kind].null.shape == fresh[kind].null.shape
     assert_allclose(saved.contrasts["average"].t, fresh.contrasts["average"].t)
     assert saved.summary().keys() == fresh.summary().keys()
+
+
+def make_version_2():
+    X, features = simulate(12, 3, 4, signal=1.5)
+    epochs = make_epochs(X, tmin=-0.02)
+    options = dict(cv=2, n_permutations=9, rng=0)
+    return {
+        "decoding-v2.h5": decode(
+            epochs,
+            features,
+            concepts="item",
+            denoise=True,
+            keep_predictions=True,
+            **options,
+        ),
+        "decoding-trials-v2.h5": decode_trials(
+            epochs, list("ab" * 6), groups=np.arange(12) // 4 % 2, **options
+        ),
+    }
+
+
+def test_format_version_2_opens_whole():
+    for name, fresh in make_version_2().items():
+        saved = read_decoding(Path(__file__).parents[1] / "data" / name)
+        assert saved.summary().keys() == fresh.summary().keys()
+        assert_equal([saved.target, saved.groups], [fresh.target, fresh.groups])
+        for kind, window in fresh.items():
+            assert_allclose(saved[kind].scores, window.scores)
+            assert saved[kind].information.null.shape == (9, 3)
+            assert np.shape(saved[kind].predictions) == np.shape(window.predictions)
+        assert len(saved.checks) == 2 and saved.by_fold == fresh.by_fold
 
 
 def test_unreadable_files_name_their_cause(result, tmp_path):
