@@ -3,7 +3,7 @@
 curves   600 trials, 204 channels, 50 bins and five folds, against MNE
 tests    the same with 1000 permutations
 matrix   the generalization matrix, against MNE's GeneralizingEstimator
-memory   the peak memory for 3000 trials
+memory   the peak memory for 3000 trials (takes about three minutes)
 errors   how often each test is significant with nothing to find
 real     association strength and category in real EEG
 
@@ -86,13 +86,17 @@ def matrix():
 
 
 def _many_trials():
-    # Later windows are no larger than this one, so it stands for them all.
-    return ours(*large(3000), n_jobs=2, n_permutations=20, window_width=0.98)
+    # The peak comes with the largest windows, once there are enough of them to fill
+    # the information test's buffer. More folds would only repeat it.
+    epochs, y = large(3000)
+    options = dict(windows="cumulative", window_width=0.72, n_permutations=20)
+    cv = list(StratifiedKFold(5).split(y, y))[:2]
+    return ours(epochs, y, cv=cv, n_jobs=2, **options)
 
 
 def memory():
     seconds, peak = isolated(_many_trials)
-    row("3000 trials, the last two windows, two threads", seconds, peak_gb=peak)
+    row("3000 trials, the last 15 windows, two threads", seconds, peak_gb=peak)
 
 
 CASES = {

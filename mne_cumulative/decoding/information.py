@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from .._resources import advance, map_threads, part
 from .._scaling import centre
@@ -29,7 +29,7 @@ _WEIGHT_BYTES = 1.2e9  # of packed H's held at once
 _BLOCK_VALUES = 2**21  # of reordered K's held by a thread
 _SINGLE_PRECISION_FROM = 500  # concepts; it halves time and memory, and moves z by 1e-5
 
-# Yields a (scales, tested, trained) stack of weights for each of some tests.
+# Yields (scales, tested, trained) stacks of weights: four scales for each test.
 Weights = Callable[[], Iterator[np.ndarray]]
 
 
@@ -165,11 +165,14 @@ class _GrowingRidge:
             rows = np.concatenate([rows, test[self.roles.tested]])
         rows = rows.reshape(len(rows), -1)
         scale = centre(rows, self.n)[1]
-        self.columns.append(rows * scale if self.standardize else rows)
+        if self.standardize:
+            rows *= scale
+        self.columns.append(rows)
 
     def _fits(self) -> Iterator[np.ndarray]:
         """Yield, for each penalty, the map from centred targets to all rows' fits."""
-        n, rows = self.n, np.hstack(self.columns)
+        n, parts = self.n, self.columns
+        rows = np.hstack(parts) if len(parts) > 1 else parts[0]
         if self.products is None and rows.shape[1] < n:
             scatter = rows[:n].T @ rows[:n]
             rough = rows.astype(_precision(n))
@@ -182,6 +185,7 @@ class _GrowingRidge:
             0 if self.products is None else self.products
         )
         self.columns = []
+        del rows, parts
         gram = self.products[:n]
         wanted = self.products[n:] if self.roles.is_fixed else self.products
         for alpha in PENALTIES * (np.trace(gram) / n or 1):
@@ -215,19 +219,16 @@ def order_weights(
     """
     n_slots = min(len(sequence), 3000)
     slots = np.arange(len(sequence)) * n_slots // len(sequence)
-    shares = np.zeros((n_concepts, n_slots))
-    np.add.at(shares, (sequence[sequence >= 0], slots[sequence >= 0]), 1)
-    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
-    if rotation is not None:
-        shares = rotation @ shares
-    yield np.array(
-        [
-            shares[roles.tested]
-            @ linalg.toeplitz(np.exp(-np.arange(n_slots) / tau))
-            @ shares[roles.trained].T
-            for tau in np.geomspace(2, max(2, n_slots / 5), len(PENALTIES))
-        ]
+    kept, counts = sequence >= 0, np.bincount(sequence[sequence >= 0])
+    shares = sparse.csr_array(
+        (1 / counts[sequence[kept]], (sequence[kept], slots[kept])),
+        (n_concepts, n_slots),
     )
+    for tau in np.geomspace(2, max(2, n_slots / 5), len(PENALTIES)):
+        alike = shares @ (shares @ linalg.toeplitz(np.exp(-np.arange(n_slots) / tau))).T
+        if rotation is not None:
+            alike = rotation @ alike @ rotation.T
+        yield alike[np.ix_(roles.tested, roles.trained)][None]
 
 
 def information_z(
