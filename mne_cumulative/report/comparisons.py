@@ -62,14 +62,19 @@ def _compare_gains(group: GroupResult, labels: list[str]) -> Iterator[str]:
     if is_short:
         yield from (_gain_difference(row) for _, row in table.iterrows())
         return
-    beaten: dict[str, list[str]] = {}
-    for _, row in table[differs].iterrows():
-        better, worse = row[["model_a", "model_b"]][:: 1 if row.difference > 0 else -1]
-        beaten.setdefault(better, []).append(worse)
-    for better, worse in beaten.items():
+    for better, worse in _order(table[differs]).items():
         yield f"The gain for {better} is higher than for {listed(worse)}."
     if not differs.all():
         yield f"No {when(differs.any(), 'other ')}two spaces differ significantly."
+
+
+def _order(pairs: pd.DataFrame) -> dict[str, list[str]]:
+    """Return, for each space that has the larger value in a pair, those below it."""
+    below: dict[str, list[str]] = {}
+    for a, b, difference in pairs[["model_a", "model_b", "difference"]].to_numpy():
+        larger, smaller = (a, b) if difference > 0 else (b, a)
+        below.setdefault(larger, []).append(smaller)
+    return below
 
 
 def _gain_difference(row: pd.Series) -> str:
@@ -92,10 +97,13 @@ def _compare_latencies(group: GroupResult, labels: list[str]) -> Iterator[str]:
     for latency, pairs in [] if table.empty else table.groupby("latency", sort=False):
         differs = (pairs["low"] > 0) | (pairs["high"] < 0)
         if len(pairs) > 1:
+            for later, earlier in _order(pairs[differs]).items():
+                yield f"The {latency} is later for {later} than for {listed(earlier)}."
             yield (
-                f"For the {latency}, the 95% interval of the difference excludes zero "
-                f"in {differs.sum()} of {len(pairs)} pairs of spaces, with no "
+                f"That rests on 95% intervals for each of {len(pairs)} pairs, with no "
                 "correction for their number."
+                if differs.any()
+                else f"No two {latency}s differ reliably."
             )
             continue
         row = pairs.iloc[0]

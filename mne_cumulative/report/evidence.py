@@ -115,6 +115,13 @@ class Subject:
         return [each for each in (self.left_in, self.spaces) if each]
 
     @property
+    def no_grand_average(self) -> str | None:
+        """Why a study lacks the grand average that its reader may expect."""
+        return (
+            self.study.no_grand_average if self.study and not self.is_trials else None
+        )
+
+    @property
     def lost_concepts(self) -> list[str]:
         """The concepts of which someone has no trial left."""
         lost = (r.settings.get("excluded_concepts", ()) for r in self.spaces[0].results)

@@ -77,7 +77,11 @@ def _curves(subject: Subject, spaces: list[Evidence]) -> Iterator[Plot]:
         caption = f"The z that is tested, which is 0 by chance: {over}"
         draw = partial(group.plot, measure="z")
         yield Plot(f"Information{suffix}", sentences(caption, notes), draw)
-    yield Plot(f"Decoding{suffix}", sentences(f"{gain}: {over}", notes), group.plot)
+    what, measure = (
+        ("The held-out score", "score") if subject.is_trials else (gain, "gain")
+    )
+    draw = partial(group.plot, measure=measure)
+    yield Plot(f"Decoding{suffix}", sentences(f"{what}: {over}", notes), draw)
 
 
 def _test_table(subject: Subject) -> Table:

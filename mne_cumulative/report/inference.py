@@ -119,9 +119,10 @@ def describe_group(subject: Subject) -> str:
             "The grand average took the concepts that all participants have, and each "
             "channel from those in whom it is good.",
         ),
-        f"There was no grand average. {group.no_grand_average}"
-        if group.no_grand_average
-        else "",
+        when(
+            subject.no_grand_average,
+            f"There was no grand average. {subject.no_grand_average}",
+        ),
         when(
             subject.left_in,
             "The participants were also decoded with the confounds left in, and with "

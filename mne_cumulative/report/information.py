@@ -123,15 +123,14 @@ def _prevalence(space: Evidence) -> str:
     if space.group is None or (table := attempt(space.group.prevalence)) is None:
         return ""
     count, total, share, low, high = table.loc[space.label]
-    text = (
-        f"Tested one by one, {count:.0f} of {total:.0f} participants "
-        f"{'has' if count == 1 else 'have'} a significant {space.kind} window."
+    estimate = (
+        f" (estimated prevalence in the population {share:.0%}, 95% interval {low:.0%} "
+        f"to {high:.0%})"
     )
-    if not space.group.speaks_of_population:
-        return text
     return (
-        f"{text} The share of the population in whom one would be found is estimated "
-        f"at {share:.0%} (95% interval {low:.0%} to {high:.0%})."
+        f"Tested one by one, {count:.0f} of {total:.0f} participants "
+        f"{'has' if count == 1 else 'have'} a significant {space.kind} window"
+        f"{when(space.group.speaks_of_population, estimate)}."
     )
 
 

@@ -12,7 +12,7 @@ from . import exhibits, inference, methods, paper, similarity, trials
 from .comparisons import comparison_tables
 from .evidence import Reportable, Subject, weigh
 from .questions import answer_questions
-from .render import Block, Passage, Plot, render
+from .render import Block, Passage, Plot, Sections, render
 
 Features = FeatureSpace | Mapping[str, FeatureSpace]
 REPORT, FIGURES = "report.html", "figures"
@@ -54,7 +54,9 @@ def make_report(
     --------
     >>> make_report(result).save("report.html", open_browser=False)  # doctest: +SKIP
     """
-    return _lay_out(weigh(result, arrivals), features, title, note)[0]
+    subject = weigh(result, arrivals)
+    sections = _sections(subject, answer_questions(subject), features, note)
+    return render(sections, title)[0]
 
 
 def write_report(
@@ -68,45 +70,46 @@ def write_report(
 ) -> list[str]:
     """Write the page, and each of its figures as an SVG file; return the findings."""
     subject = weigh(result, arrivals)
-    report, figures = _lay_out(subject, features, _TITLE, note)
+    answers = answer_questions(subject)
+    report, figures = render(_sections(subject, answers, features, note), _TITLE)
     for name, content in figures.items():
         with folder.writing(f"{FIGURES}/{name}", source) as path:
             path.write_bytes(content)
     with folder.writing(REPORT, source) as path:
         report.save(path, open_browser=False, overwrite=True, verbose=False)
-    return _as_text(subject)
+    return _as_text(answers)
 
 
 def findings(
     result: Reportable, arrivals: Mapping[str, Arrivals] | None = None
 ) -> list[str]:
     """Return the findings as plain text, one entry a question."""
-    return _as_text(weigh(result, arrivals))
+    return _as_text(answer_questions(weigh(result, arrivals)))
 
 
-def _as_text(subject: Subject) -> list[str]:
-    return ["\n".join([p.heading, *p.paragraphs]) for p in answer_questions(subject)]
+def _as_text(answers: list[Passage]) -> list[str]:
+    return ["\n".join([answer.heading, *answer.paragraphs]) for answer in answers]
 
 
-def _lay_out(
-    subject: Subject, features: Features | None, title: str, note: str | None
-) -> tuple[mne.Report, dict[str, bytes]]:
+def _sections(
+    subject: Subject,
+    answers: list[Passage],
+    features: Features | None,
+    note: str | None,
+) -> Sections:
     given = {} if features is None else check_spaces(features)
     spaces = {str(name or subject.spaces[0].label): s for name, s in given.items()}
-    return render(
-        {
-            "Findings": [Passage("", [note or ""]), *answer_questions(subject)],
-            "Information over time": exhibits.information_exhibits(subject),
-            "Arrivals": exhibits.arrival_exhibits(subject),
-            "Generalization over time": exhibits.generalization_exhibits(subject),
-            "Feature spaces compared": comparison_tables(subject),
-            "Similarity": similarity.similarity_figures(subject, spaces),
-            "Participants": exhibits.participant_exhibits(subject),
-            "As in the paper": paper.paper_exhibits(subject),
-            "Methods": _methods(subject, spaces),
-        },
-        title,
-    )
+    return {
+        "Findings": [Passage("", [note or ""]), *answers],
+        "Information over time": exhibits.information_exhibits(subject),
+        "Arrivals": exhibits.arrival_exhibits(subject),
+        "Generalization over time": exhibits.generalization_exhibits(subject),
+        "Feature spaces compared": comparison_tables(subject),
+        "Similarity": similarity.similarity_figures(subject, spaces),
+        "Participants": exhibits.participant_exhibits(subject),
+        "As in the paper": paper.paper_exhibits(subject),
+        "Methods": _methods(subject, spaces),
+    }
 
 
 def _methods(subject: Subject, spaces: Mapping[str, FeatureSpace]) -> Iterator[Block]:

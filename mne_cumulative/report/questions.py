@@ -40,5 +40,5 @@ def _report_losses(subject: Subject) -> Iterator[str]:
             f"{settings[0]['reject']:g} times the median.",
             when(lost, f"That left no trial of {lost}{whose}."),
         )
-    if subject.study and (reason := subject.study.no_grand_average):
+    if reason := subject.no_grand_average:
         yield f"There is no grand average. {reason}"

@@ -16,6 +16,10 @@ from .words import listed, ms, p_value, sentences, when
 
 Spaces = Mapping[str, FeatureSpace]
 _MOST_WINDOWS = 6  # in a figure of maps
+_THESE_CONCEPTS = (
+    "Clusters are tested over participants alone, so they hold for these concepts "
+    "only: a chance match with other activity repeats in everyone."
+)
 _HEMISPHERES = {"lh": "left", "rh": "right"}
 _CORRELATIONS = {
     "spearman": "Spearman's correlation",
@@ -35,11 +39,15 @@ def locate_similarity(subject: Subject) -> Iterator[str]:
             texts.append(_at_sensors(test, space))
         if clusters := study.clusters.get(space.label):
             texts.append(_in_clusters(clusters, space))
-        yield texts and f"For {space.name}: {sentences(*texts)}" or ""
-    if any(not (t.correct_windows or t.joint) for t in study.clusters.values()):
-        yield (
-            "Clusters were tested in each window alone, so with many windows some are "
-            "expected by chance."
+        yield when(texts, f"For {space.name}: {sentences(*texts)}")
+    if any((t.pvalues < t.alpha).any() for t in study.clusters.values()):
+        example = next(iter(study.clusters.values()))
+        yield sentences(
+            _THESE_CONCEPTS,
+            when(
+                not (example.correct_windows or example.joint),
+                "Each window was tested alone, so some are expected by chance.",
+            ),
         )
 
 
@@ -68,6 +76,11 @@ def _in_clusters(test: ClusterResult, space: Evidence) -> str:
             f" of {test.n_participants} participants cannot give p < {test.alpha:g}."
         )
     found = test.clusters.query("significant")
+    if len(found) and not space.found:
+        return (
+            f"The searchlight finds {counted(len(found), 'significant cluster')}. With "
+            "no significant decoding, that may be a chance match, and is no finding."
+        )
     positive = found[found["mass"] > 0]
     text = "The searchlight finds no significant cluster of positive scores."
     if len(positive):
@@ -82,7 +95,7 @@ def _in_clusters(test: ClusterResult, space: Evidence) -> str:
             f"{where}{when(not space.failed, time)}."
         )
     if negative := len(found) - len(positive):
-        text += f" It finds {counted(negative, 'cluster')} of negative scores."
+        text += f" Scores are significantly negative in {counted(negative, 'cluster')}."
     return text
 
 
@@ -126,6 +139,7 @@ def _cluster_maps(model: str, test: ClusterResult) -> Iterator[Plot]:
     caption = sentences(
         "The participants' mean RSA score inside significant clusters; the rest is "
         "grey. A cluster's edges are not themselves tested.",
+        _THESE_CONCEPTS,
         when(
             len(shown) < len(times),
             f"Of {len(times)} windows with such clusters, {len(shown)} are shown.",
