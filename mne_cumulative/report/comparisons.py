@@ -15,7 +15,7 @@ _MOST_TO_SPELL_OUT = 3  # pairs; of more, the findings name those that differ
 def compare_spaces(subject: Subject) -> Iterator[str]:
     """Compare the spaces that were analysed alike and pass the checks."""
     for spaces in subject.groups:
-        sound = [space for space in spaces if not space.failed]
+        sound = [space for space in spaces if space.kind and not space.failed]
         if len(sound) < 2 or not any(space.found for space in sound):
             continue
         if (group := sound[0].group) is None:

@@ -194,7 +194,8 @@ def weigh(
         _of_recording(str(name), each, (arrivals or {}).get(name))
         for name, each in result.items()
     ]
-    return Subject(spaces, [], None, _untested(spaces[0].result, bool(arrivals)))
+    most_tested = max(result.values(), key=lambda each: len(each.permutations))
+    return Subject(spaces, [], None, _untested(most_tested, bool(arrivals)))
 
 
 def _untested(result: DecodingResult, has_arrivals: bool) -> str:

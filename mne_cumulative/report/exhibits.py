@@ -17,7 +17,7 @@ from .words import LEVEL, each, listed, p_alone, sentences, when
 
 
 def _doubt(spaces: list[Evidence]) -> str:
-    names = [space.label for space in spaces if space.failed]
+    names = [space.name for space in spaces if space.failed]
     return when(
         names,
         f"A check failed {each('for', names)}, so the stimulus may not be the cause.",
@@ -48,8 +48,9 @@ def _marks(spaces: list[Evidence]) -> str:
 def information_exhibits(subject: Subject) -> Iterator[Block]:
     """Show the curves, and list their tests and the checks."""
     for spaces in subject.groups:
-        if subject.first.curve_kinds and not (subject.group and _cannot_plot(subject)):
-            yield from _curves(subject, spaces)
+        with_curves = [space for space in spaces if space.kind]
+        if with_curves and not (subject.group and _cannot_plot(subject)):
+            yield from _curves(subject, with_curves)
     yield _test_table(subject)
     yield _check_table(subject)
 
@@ -69,7 +70,9 @@ def _curves(subject: Subject, spaces: list[Evidence]) -> Iterator[Plot]:
                 "The held-out score, averaged over folds. They share training data, so "
                 "they give no standard error."
             )
-        draw = partial(plot_models, panels, "one recording", True, None)
+        draw = partial(
+            plot_models, panels, "one recording", not subject.is_trials, None
+        )
         yield Plot(f"Decoding{suffix}", sentences(caption, notes), draw)
         return
     over = f"mean and standard error over {len(group.participants)} participants."
@@ -225,10 +228,8 @@ def generalization_exhibits(subject: Subject) -> Iterator[Block]:
         _doubt(subject.spaces),
     )
     gains = {name: window.gain.mean(axis=0) for name, window in windows.items()}
-    first = subject.first
-    draw = partial(
-        plot_matrices, first.times, first.settings["bin_width"], gains, cells
-    )
+    axes = {name: (r.times, r.settings["bin_width"]) for name, r in matrices.items()}
+    draw = partial(plot_matrices, axes, gains, cells)
     yield Plot(f"Generalization{_suffix(subject, subject.spaces)}", caption, draw)
 
 

@@ -25,7 +25,10 @@ _INFORMATION = (
     "their targets, at the best of four fixed penalties, as a z-score among its "
     "permuted values"
 )
-_REFIT = "the mean score, with the decoder refitted under each permutation"
+_REFIT = (
+    "the refit test: the mean score, against that of the decoder refitted under each "
+    "permutation"
+)
 
 
 def uses_information_test(result: DecodingResult, kind: str) -> bool:
@@ -81,7 +84,7 @@ def _describe_information_test(subject: Subject) -> str:
         ),
         when(
             settings["confounds"],
-            "For it, the brain data and the targets were projected on an orthonormal "
+            "Before the test, brain data and targets were projected on an orthonormal "
             "basis of what the confounds leave (Winkler et al., 2020).",
         ),
     )
@@ -114,11 +117,7 @@ def describe_group(subject: Subject) -> str:
         return ""
     return sentences(
         *([] if subject.untested else _describe_group_tests(group, subject)),
-        when(
-            group.grand_average,
-            "The grand average took the concepts that all participants have, and each "
-            "channel from those in whom it is good.",
-        ),
+        _describe_grand_average(subject.spaces[0].whole),
         when(
             subject.no_grand_average,
             f"There was no grand average. {subject.no_grand_average}",
@@ -128,6 +127,16 @@ def describe_group(subject: Subject) -> str:
             "The participants were also decoded with the confounds left in, and with "
             "the confounds themselves as features.",
         ),
+    )
+
+
+def _describe_grand_average(result: DecodingResult | None) -> str:
+    if result is None:
+        return ""
+    return (
+        "The grand average of the participants' data, with "
+        f"{counted(result.settings['n_concepts'], 'concept')} and "
+        f"{counted(len(result.ch_names), 'channel')}, was decoded as well."
     )
 
 

@@ -74,12 +74,16 @@ def report_information(subject: Subject) -> Iterator[str]:
     """Give each space's significant windows, how common the effect is, and its size."""
     tested = [space for space in subject.everything if space.outcomes]
     for space in tested:
-        size = _best_score if subject.is_trials else _best_gain
+        size = _best_score if space.result.by_fold else _best_gain
         details = [_prevalence(space), size(space)] if space.is_timed else []
         yield sentences(_tests(space), *details)
     if tested:
         yield sentences(
-            _reach(subject),
+            when(any(space.is_timed for space in tested), _reach(subject)),
+            when(
+                not any(s.found or s.outcomes[str(s.kind)].undecided for s in tested),
+                "That does not show that there is none: a weak effect can be missed.",
+            ),
             when(
                 is_within_categories(subject.first),
                 "Concepts were permuted within their categories, so the tests ask for "
@@ -92,9 +96,11 @@ def _reach(subject: Subject) -> str:
     if (group := subject.group) is None:
         return ""
     if group.speaks_of_population:
+        if subject.is_trials:
+            return "These tests count the participants as a sample of the population."
         return (
-            f"These tests count both the participants and the {subject.items} as "
-            "samples, so a significant window should hold for new ones of both."
+            "These tests count both the participants and the concepts as samples, so "
+            "a significant window should hold for new ones of both."
         )
     return (
         f"A significant window has information {_scope(subject)}. It says nothing "

@@ -1,6 +1,7 @@
 """A report's sections, in the order of the reader's questions."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import mne
 
@@ -113,24 +114,36 @@ def _sections(
 
 
 def _methods(subject: Subject, spaces: Mapping[str, FeatureSpace]) -> Iterator[Block]:
-    if subject.is_trials:
-        decoding = [trials.describe_target(subject), trials.describe_decoder(subject)]
-    else:
-        decoding = [
-            methods.describe_features(subject),
-            methods.describe_decoder(subject),
-        ]
-    paragraphs = [
-        methods.describe_data(subject),
-        *decoding,
-        inference.describe_tests(subject),
+    # A study's spaces are analysed alike, but a dict of results may hold anything.
+    alone = [replace(subject, spaces=[space]) for space in subject.spaces]
+    if not subject.study and len(set(map(_procedure, alone))) > 1:
+        for one in alone:
+            yield Passage(one.spaces[0].label, _describe(one, spaces))
+        return
+    yield Passage("", _describe(subject, spaces))
+    if methods.fits_the_diagram(subject.first):
+        caption = "A sliding window sees one bin, and a cumulative one all bins so far."
+        yield Plot("The method", caption, plot_method)
+
+
+def _procedure(subject: Subject) -> tuple[str, str, str]:
+    """Describe the data, the decoder and the tests, which spaces usually share."""
+    decoder = trials.describe_decoder if subject.is_trials else methods.describe_decoder
+    tests = inference.describe_tests(subject)
+    return methods.describe_data(subject), decoder(subject), tests
+
+
+def _describe(subject: Subject, spaces: Mapping[str, FeatureSpace]) -> list[str]:
+    data, decoder, tests = _procedure(subject)
+    targets = trials.describe_target if subject.is_trials else methods.describe_features
+    return [
+        data,
+        targets(subject),
+        decoder,
+        tests,
         inference.describe_group(subject),
         inference.describe_timing(subject),
         paper.describe_mixed_models(subject),
         similarity.describe_rsa(subject, spaces),
         methods.describe_software(subject.first),
     ]
-    yield Passage("", paragraphs)
-    if methods.fits_the_diagram(subject.first):
-        caption = "A sliding window sees one bin, and a cumulative one all bins so far."
-        yield Plot("The method", caption, plot_method)

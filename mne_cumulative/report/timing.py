@@ -40,12 +40,13 @@ def report_onsets(subject: Subject) -> Iterator[str]:
             )
         yield text
     if found:
+        stimuli = "stimuli" if subject.is_trials else "concepts"
         yield sentences(
             "The first significant window depends on the amount of data, so "
             "information may begin earlier.",
             when(
                 any("onset" in space.latencies for space in found),
-                f"The intervals are over participants, for these {subject.items}.",
+                f"The intervals are over participants, for these {stimuli}.",
             ),
         )
 

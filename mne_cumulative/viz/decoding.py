@@ -119,17 +119,20 @@ def plot_generalization(
 
 
 def plot_matrices(
-    times: np.ndarray,
-    bin_width: float,
+    windows: Mapping[str, tuple[np.ndarray, float]],
     gains: Mapping[str, np.ndarray],
     significant: Mapping[str, np.ndarray],
     *,
     show: bool,
 ) -> Figure:
-    """Draw each space's (train, test) gains, and outline the significant cells."""
+    """Draw each space's (train, test) gains, and outline the significant cells.
+
+    ``windows`` has each space's times and bin width.
+    """
     fig, panels = make_panels(len(gains), (4.0, 3.4))
-    edges = 1000 * np.append(times - bin_width / 2, times[-1] + bin_width / 2)
     for ax, (name, gain) in zip(panels, gains.items(), strict=True):
+        times, bin_width = windows[name]
+        edges = 1000 * np.append(times - bin_width / 2, times[-1] + bin_width / 2)
         image = _draw_matrix(ax, times, bin_width, gain, 0, gain)
         cells = np.pad(significant[name], 1)
         rows, columns = np.diff(cells[:, 1:-1], axis=0).nonzero()

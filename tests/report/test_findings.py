@@ -144,7 +144,7 @@ def test_what_was_left_out_is_named():
     said, text = answers(group)["What was left out?"], read_report(group)
     assert "1 trial " in said and "c0012" in said and group.no_grand_average in said
     assert "1 channel and 11 to 12 concepts" in text and "(1 from bo)" in text
-    assert "The grand average took" not in text
+    assert "was decoded as well" not in text
 
 
 def test_one_study_with_confounds_answers_with_and_without_them():
@@ -203,3 +203,24 @@ def test_single_trials_are_described_as_such(target):
     assert (f"left ({sum(size > 0)} trials)" in text) == (target == "side")
     for absent in ("concept", "feature", "baseline", "bootstrap", "95% interval"):
         assert absent not in text
+
+
+def test_results_that_were_analysed_differently_each_get_their_methods():
+    X, features = simulate(signal=3)
+    options = dict(concepts="item", n_permutations=39)
+    results = dict(
+        plain=decode(make_epochs(X), features, **options),
+        short=decode(make_epochs(X), features, tmax=0.04, denoise=True, **options),
+        matrix=decode(make_epochs(X), features, windows="generalizing", **options),
+    )
+    plain, short = read_report(results).partition("Methods")[2].split(" short We ")
+    assert "to 80 ms" in plain and "neighbouring bins" not in plain
+    assert "to 40 ms" in short and "neighbouring bins" in short
+
+
+def test_a_study_of_one_is_a_recording_with_its_own_losses():
+    X, features = simulate(20, signal=3)
+    X[3] *= 1e3
+    said = answers(run_study([make_epochs(X)], features, **OPTIONS))
+    assert said["In short"].startswith("In this recording")
+    assert said["What was left out?"].endswith("That left no trial of c0003.")

@@ -70,6 +70,7 @@ def test_the_demo_answers_every_question(tmp_path):
     questions += ["Which feature space explains more?", "Where is the"]
     assert sorted(questions, key=text.index) == questions
     assert "Table 1" not in text and "mixed model" not in text
+    assert "hold for these concepts only" in text
     seen = open_in_browser(page, tmp_path)
     titles = [title for title, _, _ in seen["sections"]]
     assert (titles[0], titles[-1]) == ("Findings", "Methods")
