@@ -12,7 +12,9 @@ from mne_cumulative.cli.parser import make_parser
 
 ROOT = Path(__file__).parents[1]
 DOC = ROOT / "doc"
-GUIDE = sorted(set((DOC / "guide").glob("*.rst")) - {DOC / "guide" / "index.rst"})
+GUIDE = sorted(
+    {DOC / "tutorial.rst", *DOC.glob("guide/*.rst")} - {DOC / "guide/index.rst"}
+)
 PYTHON_BLOCK = re.compile(
     r"^(\.\. not run\n\n)?\.\. code-block:: python\n((?:\n|    .*\n)+)", re.MULTILINE
 )
@@ -40,7 +42,8 @@ def test_readme(tmp_path, monkeypatch):
 
     (code,) = re.findall(r"```python\n(.*?)```", read(ROOT / "README.md"), re.DOTALL)
     exec(code, {})
-    assert 0 < mc.read_decoding("sub-01-decoding.h5").plateau().time <= 0.3
+    saved = mc.read_decoding("sub-01-decoding.h5")
+    assert saved["cumulative"].information.pvalues_corrected[-1] < 0.05
 
     (command,) = commands(ROOT / "README.md")
     assert main([*command, "--n-permutations", "20", "--quiet"]) == 0
