@@ -5,10 +5,10 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
-from mne_cumulative import FeatureSpace
-from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
+from mne_cumulative import FeatureSpace, ZeroShotRegressor
 
 mne.set_log_level("WARNING")
+ALPHAS = ZeroShotRegressor().alpha_grid()
 
 
 def simulate(n_concepts, n_channels, n_bins, n_features, seed=0):
@@ -40,7 +40,7 @@ def window(X, kind, k):
 
 def refit(rows, vectors, n_test, model=None):
     """Fit one fold and window as a user would; the first rows are held out."""
-    model = model or RidgeCV(DEFAULT_ALPHAS)
+    model = model or RidgeCV(ALPHAS)
     rows = StandardScaler().fit(rows[n_test:]).transform(rows)
     targets = StandardScaler().fit(vectors[n_test:]).transform(vectors)
     predictions = model.fit(rows[n_test:], targets[n_test:]).predict(rows[:n_test])

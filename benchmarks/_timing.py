@@ -8,6 +8,7 @@ import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 from joblib.externals.loky import get_reusable_executor
 
@@ -35,9 +36,14 @@ def _measure(function, args):
     return value, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
-def isolated(function, *args):
-    """Run ``function(*args)`` in a fresh process; return its value and peak GB."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+def isolated(function, *args, checkout=None):
+    """Run ``function(*args)`` in a fresh process; return its value and peak GB.
+
+    The process takes the package from the folder ``checkout``, if one is given.
+    """
+    path = [str(Path(checkout).resolve()), *sys.path] if checkout else sys.path
+    context = multiprocessing.get_context("spawn")
+    with mock.patch.object(sys, "path", path), ProcessPoolExecutor(1, context) as pool:
         return pool.submit(_measure, function, args).result()
 
 

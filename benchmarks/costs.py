@@ -7,6 +7,7 @@ those that make the relative error of the counted work least.
 import itertools
 
 import numpy as np
+from _data import ALPHAS
 from _timing import fastest
 from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
@@ -16,10 +17,8 @@ from mne_cumulative.decoding.engine.forms import FormSolver
 from mne_cumulative.decoding.engine.pairings import Pairings, Spaces
 from mne_cumulative.decoding.engine.predictors import FoldWindows
 from mne_cumulative.decoding.engine.solvers import RidgeSolver
-from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 from mne_cumulative.inputs.windows import SLIDING
 
-ALPHAS = np.array(DEFAULT_ALPHAS)
 N_ALPHAS, N_FITS = len(ALPHAS), 256
 
 

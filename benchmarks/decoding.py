@@ -1,14 +1,15 @@
 """Decoding at the paper's size, beside scikit-learn.
 
 The slow side is timed on a sample of its fits and scaled up. It gets the better
-of one BLAS thread on each core at once and all cores on one fit.
+of one BLAS thread on each core at once and all cores on one fit. ``--against``
+names a checkout of another commit, which then runs each of our jobs too.
 """
 
 import argparse
 from functools import partial
 
 import numpy as np
-from _data import as_inputs, refit, simulate, window
+from _data import ALPHAS, as_inputs, refit, simulate, window
 from _timing import isolated, row, timed
 from joblib import Parallel, cpu_count, delayed
 from mne.decoding import cross_val_multiscore
@@ -17,30 +18,35 @@ from sklearn.model_selection import LeaveOneOut
 from sklearn.preprocessing import scale
 
 import mne_cumulative as mc
-from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 
 SHAPE = N_CONCEPTS, N_CHANNELS, N_BINS, N_FEATURES = 60, 204, 50, 300
 CURVES = ("sliding", "cumulative")
 N_PERMUTATIONS = 1000
+SCORES = "cosine", "correlation", "rank", "top-5", "2-vs-2"
 
 
-def ours(windows, n_permutations, per_target=False, n_bins=N_BINS):
-    epochs, features, labels = as_inputs(*simulate(*SHAPE[:2], n_bins, N_FEATURES))
+def ours(shape=SHAPE, per_target=False, **options):
+    """Return the seconds of `decode` and its p-values, once its loops are compiled."""
     estimator = mc.ZeroShotRegressor(alpha_per_target=per_target)
 
-    def run():
+    def run(epochs, features, labels):
         result = mc.decode(
-            epochs,
-            features,
-            concepts=labels,
-            windows=windows,
-            estimator=estimator,
-            n_permutations=n_permutations,
-            rng=0,
+            epochs, features, concepts=labels, estimator=estimator, rng=0, **options
         )
         return [each.pvalues_corrected for each in result.values()]
 
-    return timed(run)[0]
+    if options.get("n_permutations", N_PERMUTATIONS):
+        run(*as_inputs(*simulate(24, min(shape[1], 30), 2, 5)))
+    return timed(partial(run, *as_inputs(*simulate(*shape))))[0]
+
+
+def our_per_target():
+    """Return the seconds of all permutations, from those of a few."""
+    few, more = (
+        ours(per_target=True, windows="cumulative", n_permutations=count)
+        for count in (20, 120)
+    )
+    return few + (more - few) * (N_PERMUTATIONS - 20) / 100
 
 
 def our_estimator(n_bins=N_BINS):
@@ -65,7 +71,7 @@ def reduced_refit(per_target, n_stacked):
     rng, rows = np.random.default_rng(0), u * s
     targets = np.hstack([rng.permutation(scale(vectors[1:])) for _ in range(n_stacked)])
     model, n_fits = (
-        RidgeCV(DEFAULT_ALPHAS, alpha_per_target=per_target),
+        RidgeCV(ALPHAS, alpha_per_target=per_target),
         100 // n_stacked,
     )
     seconds, _ = timed(
@@ -82,68 +88,50 @@ def best_use_of_cores(measure):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    jobs = ("curves", "permutations", "per-target", "estimator", "linear")
-    parser.add_argument("--job", nargs="+", choices=jobs, default=jobs)
-    jobs = parser.parse_args().job
-    n_refits = N_CONCEPTS * N_BINS * (N_PERMUTATIONS + 1)
+    jobs = "curves permutations per-target estimator linear one-channel scores concepts"
+    parser.add_argument("--job", nargs="+", choices=jobs.split(), default=jobs.split())
+    parser.add_argument("--against", metavar="DIR")
+    args = parser.parse_args()
+    jobs, n_refits = args.job, N_CONCEPTS * N_BINS * (N_PERMUTATIONS + 1)
 
-    def report(job, peer, function, *args, note=""):
-        seconds, peak = isolated(function, *args)
+    def report(job, function=ours, peer=None, note="", compare=True, **options):
+        seconds, peak = isolated(partial(function, **options))
         row(job, seconds, peer, peak, note)
-        return seconds
+        if args.against and compare:
+            other, peak = isolated(partial(function, **options), checkout=args.against)
+            row(
+                f"  {args.against}",
+                other,
+                None,
+                peak,
+                f"{other / seconds:.2f}x as long",
+            )
 
     if {"curves", "estimator"} & set(jobs):
-        loop = {
-            k: N_CONCEPTS * best_use_of_cores(partial(plain_loop, k)) for k in CURVES
-        }
-        serial = N_CONCEPTS * sum(plain_loop(kind) for kind in CURVES)
+        loop = sum(best_use_of_cores(partial(plain_loop, kind)) for kind in CURVES)
+        loop *= N_CONCEPTS
     if "curves" in jobs:
-        note = f"one process: {serial:.0f} s"
-        report(
-            "Sliding and cumulative curves",
-            sum(loop.values()),
-            ours,
-            CURVES,
-            0,
-            note=note,
-        )
+        report("Sliding and cumulative curves", peer=loop, n_permutations=0)
     if "permutations" in jobs:
         peer = 2 * n_refits * best_use_of_cores(partial(reduced_refit, False, 1))
-        note = f"one process: {2 * n_refits * reduced_refit(False, 1):.0f} s"
-        curves = report(
-            "The same, 1000 permutations", peer, ours, CURVES, 1000, note=note
-        )
-        seconds, peak = isolated(ours, "generalizing", 1000)
-        note = f"{seconds / curves:.1f} times the row above"
-        row("Generalization, 1000 permutations", seconds, None, peak, note)
+        report("The same, 1000 permutations", peer=peer)
+        report("Generalization, 1000 permutations", windows="generalizing")
     if "per-target" in jobs:
         sizes = [partial(reduced_refit, True, n) for n in (5, 20, 100)]
         peer = n_refits * min(map(best_use_of_cores, sizes))
-        note = f"one process: {n_refits * min(size() for size in sizes):.0f} s"
-        job = "Cumulative, 1000 permutations, per-target alpha"
-        report(job, peer, ours, "cumulative", 1000, True, note=note)
+        report("Cumulative, 1000 permutations, per-target alpha", our_per_target, peer)
     if "estimator" in jobs:
-        note = (
-            f"one process: {serial:.0f} s; cumulative only: {loop['cumulative']:.0f} s"
-        )
-        report(
-            "cross_val_multiscore, leave-one-out",
-            sum(loop.values()),
-            our_estimator,
-            note=note,
-        )
-    if "linear" in jobs:
-        for n_bins in (25, 100, 200):
-            report(
-                f"Curves, 1000 permutations, {n_bins} bins",
-                None,
-                ours,
-                CURVES,
-                1000,
-                False,
-                n_bins,
-            )
-            report(f"cross_val_multiscore, {n_bins} bins", None, our_estimator, n_bins)
+        report("cross_val_multiscore, leave-one-out", our_estimator, loop)
+    for n_bins in (25, 100, 200) if "linear" in jobs else ():
+        shape = N_CONCEPTS, N_CHANNELS, n_bins, N_FEATURES
+        report(f"Curves, 1000 permutations, {n_bins} bins", shape=shape)
+    if "one-channel" in jobs:
+        report("100 concepts, one channel, 30 bins", shape=(100, 1, 30, N_FEATURES))
+    for name in SCORES if "scores" in jobs else ():
+        report(f"Scores by {name}, with defaults", scoring=name, compare=False)
+    for n in (30, 100, 150, 151, 600) if "concepts" in jobs else ():
+        shape = n, 32, 30, N_FEATURES
+        report(f"{n} concepts, 32 channels, 30 bins", shape=shape, compare=n <= 100)
 
 
 if __name__ == "__main__":

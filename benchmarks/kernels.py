@@ -9,7 +9,7 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
-from _data import simulate
+from _data import ALPHAS, simulate
 from _timing import fastest, row
 from threadpoolctl import threadpool_limits
 
@@ -27,10 +27,9 @@ from mne_cumulative.decoding.engine import (
 from mne_cumulative.decoding.engine.pairings import Pairings, Spaces
 from mne_cumulative.decoding.engine.predictors import FoldWindows
 from mne_cumulative.decoding.engine.solvers import RidgeSolver
-from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 from mne_cumulative.inputs.windows import CUMULATIVE
 
-ALPHAS, EUCLIDEAN = np.array(DEFAULT_ALPHAS), engine.Scoring("euclidean")
+EUCLIDEAN = engine.Scoring("euclidean")
 PAPER = 60, 204, 50, 300
 
 

@@ -2,17 +2,18 @@
 
 The peers are timed on a sample of windows, with all cores, and scaled up.
 himalaya has no leave-one-out shortcut, so it chooses alpha by its default five
-folds; that is a different, coarser criterion than ours and scikit-learn's.
+folds; that is a different, coarser criterion than ours and scikit-learn's. Our refit
+permutations are timed on two of the ten folds.
 """
 
 import argparse
 
 import numpy as np
-from _data import as_inputs, refit, simulate, window
+from _data import ALPHAS, as_inputs, refit, simulate, window
 from _timing import isolated, row, timed
+from sklearn.model_selection import KFold
 
 import mne_cumulative as mc
-from mne_cumulative.decoding.estimators.regressor import DEFAULT_ALPHAS
 
 FOLDS_SHAPE = 1654, 17, 50, 512
 FIXED_SHAPE = 1654 + 200, 63, 100, 1024
@@ -30,7 +31,7 @@ def himalaya_model(n_rows, n_predictors):
     from himalaya.ridge import RidgeCV
 
     model = KernelRidgeCV if n_predictors > n_rows else RidgeCV
-    return model(np.array(DEFAULT_ALPHAS), solver_params=dict(local_alpha=False))
+    return model(ALPHAS, solver_params=dict(local_alpha=False))
 
 
 def peer(shape, n_test, make_model=lambda *shape: None):
@@ -57,10 +58,11 @@ def main():
     )
     jobs = parser.parse_args().job
     if "folds" in jobs:
-        seconds, peak = isolated(ours, FOLDS_SHAPE, dict(cv=10, n_permutations=20))
-        row(
-            "10 folds, 20 permutations", seconds, 10 * 21 * peer(FOLDS_SHAPE, 166), peak
-        )
+        splits = list(KFold(10).split(range(FOLDS_SHAPE[0])))[:2]
+        options = dict(cv=splits, n_permutations=20, refit=True)
+        seconds, peak = isolated(ours, FOLDS_SHAPE, options)
+        theirs = 10 * 21 * peer(FOLDS_SHAPE, 166)
+        row("10 folds, 20 refit permutations", 5 * seconds, theirs, peak)
     if "fixed" in jobs:
         peers = {
             "scikit-learn": peer(FIXED_SHAPE, 200),

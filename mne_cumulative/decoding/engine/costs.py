@@ -33,10 +33,15 @@ def seconds(*steps: Work) -> float:
     return float(np.sum(np.array(steps) @ SECONDS))
 
 
+def scaling(n_values: int) -> Work:
+    """Count the work of copying and z-scoring a fold's data."""
+    return 0, 3 * n_values, 10, 0
+
+
 def decomposing(n: int, n_predictors: int, t: int) -> Work:
     """Count the work of making a `Ridge`; a running sum is taken as a last bin's."""
     r = min(n, n_predictors)
-    return 2 * (n + t) * r * r, (n + t) * r, 1, r * r
+    return 2 * n * r * r, (n + t) * r, 1, r * r
 
 
 def by_residuals(n: int, r: int, n_alphas: int, q: int, n_fits: int = 1) -> Work:

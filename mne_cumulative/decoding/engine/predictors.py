@@ -1,7 +1,7 @@
 """The scaled predictors of each window of one fold, and their ridge models."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -168,6 +168,8 @@ class FoldWindows:
             if not narrow:
                 products = np.stack([self._products(kind, each, rho) for each in batch])
                 return Ridge.from_products(products, alphas, self.fixed)
+            if kind.generalizes and not rho and not kind.averages:
+                return self._sharing_tests(kind, batch, alphas)
             cut = (share_weights(self.predictors(kind, each), rho) for each in batch)
             rows = np.stack(list(map(_flatten, cut)))
             return Ridge.from_predictors(rows[:, :n], rows[:, n:], alphas, self.fixed)
@@ -176,6 +178,18 @@ class FoldWindows:
             run, step = list(group), max(1, CACHED_VALUES // (n * (size or n)))
             for batch in (run[i : i + step] for i in range(0, len(run), step)):
                 yield [model(batch, rho, bool(size)) for rho in self.rhos[:n_rhos]]
+
+    def _sharing_tests(
+        self, kind: WindowKind, windows: list[int], alphas: np.ndarray
+    ) -> Ridge:
+        """Return narrow models that all read one unscaled copy of the test windows."""
+        train, mean, scale = (
+            np.stack([_flatten(kind.take(each, k, self.width)) for k in windows])
+            for each in (self.rows[: self.n_train], self._mean[None], self._scale[None])
+        )
+        test = _flatten(self._test_windows(kind))[None]
+        ridge = Ridge.from_predictors(train * scale, test, alphas, self.fixed)
+        return replace(ridge, projection=scale.mT * ridge.projection, origin=mean)
 
     def ridges(
         self, kind: WindowKind, windows: Iterable[int], alphas: np.ndarray

@@ -46,9 +46,12 @@ class Ridge:
     alphas: np.ndarray  # (A,), increasing
     values: np.ndarray  # (W, r): λ
     basis: np.ndarray  # (W, n, r): U
-    test: np.ndarray  # (W, t, r): x' X' U
+    # x' X' U is (rows - origin) @ projection, which few targets need not work out.
+    rows: np.ndarray  # (W or 1, t, p)
+    projection: np.ndarray  # (W, p, r)
     fixed: np.ndarray  # (n, 1 + confounds): Q
     axes: np.ndarray | None = None  # (W, r, r): X' U, if narrow
+    origin: np.ndarray | None = None  # (W, 1, p)
 
     @classmethod
     def from_products(
@@ -64,8 +67,8 @@ class Ridge:
         values, basis = np.linalg.eigh(gram - shift * (fixed @ fixed.T))
         values = _zero_rounding(np.where(mean_value > 0, values[:, k:], 0))
         basis = np.ascontiguousarray(basis[:, :, k:])
-        test = (products[:, n:] @ basis) * (values > 0)[:, None]
-        return cls(alphas, values, basis, test, fixed)
+        projection = basis if values.all() else basis * (values > 0)[:, None]
+        return cls(alphas, values, basis, products[:, n:].copy(), projection, fixed)
 
     @classmethod
     def from_predictors(
@@ -77,7 +80,22 @@ class Ridge:
         lengths = np.sqrt(values)[:, None]
         unit = np.divide(axes, lengths, out=np.zeros_like(axes), where=lengths > 0)
         axes *= lengths
-        return cls(alphas, values, train @ unit, test @ axes, fixed, axes)
+        return cls(alphas, values, train @ unit, test, axes, fixed, axes)
+
+    def _project(self, matrix: np.ndarray) -> np.ndarray:
+        product = self.rows @ matrix
+        return product if self.origin is None else product - self.origin @ matrix
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        """(W, t, r): x' X' U."""
+        return self._project(self.projection)
+
+    def predict(self, weights: np.ndarray) -> np.ndarray:
+        """Return ``test @ weights``, multiplied in the cheaper order."""
+        if weights.shape[2] < self.rows.shape[1]:
+            return self._project(self.projection @ weights)
+        return self.test @ weights
 
     @property
     def complete(self) -> bool:

@@ -3,6 +3,7 @@
 import operator
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..._resources import check_memory, count_threads, map_threads, part
 from ...features.targets import ConceptTargets
 from ...inputs.windows import curve_kinds
+from . import costs
 from .pairings import training_sets
 from .problem import Problem
 from .task import BLOCK_BYTES, Task, solve_task
@@ -18,12 +20,15 @@ from .totals import Scores, Totals
 _OUTPUT_BYTES = 64e6  # the most that one task returns
 # Work is spread over this many tasks, whatever the number of threads, so that
 # results do not depend on it. Each repeats its fold's scaling, so none is tiny.
-_MIN_TASKS, _MIN_SECONDS = 16, 0.25
+_MIN_TASKS, _MIN_SECONDS, _MOST_REPEATED = 16, 0.25, 0.1
 
 
 def solve(problem: Problem, n_jobs: int | None) -> list[Scores]:
     """Score every fold, window and pairing, for each feature space."""
     _check_memory(problem, n_jobs)
+    if problem.test_data is problem.train_data:  # rows are then quick to copy
+        data = np.ascontiguousarray(problem.train_data)
+        problem = replace(problem, train_data=data, test_data=data)
     with part(0):  # done once, for all the participants of a study
         _fit_target_spaces(problem, n_jobs)
     totals = [Totals(problem, targets) for targets in problem.targets]
@@ -41,9 +46,11 @@ def _tasks(problem: Problem) -> Iterator[Task]:
     curves = tuple(curve_kinds(problem.kinds))
     matrices = [(kind,) for kind in problem.kinds if kind not in curves]
     n_windows = problem.n_windows
+    repeated = costs.seconds(costs.scaling(problem.train_data.size))
+    shortest = max(_MIN_SECONDS, repeated / _MOST_REPEATED)
     for kinds in filter(None, [curves, *matrices]):
         seconds = sum(cost.seconds for kind in kinds for cost in problem.costs[kind])
-        shared = min(_MIN_TASKS / len(problem.splits), seconds / _MIN_SECONDS)
+        shared = min(_MIN_TASKS / len(problem.splits), seconds / shortest)
         for fold in range(len(problem.splits)):
             n_scored = len(problem.scored(fold))
             n_values = len(kinds) * n_scored if kinds is curves else n_windows
@@ -88,7 +95,7 @@ def _check_memory(problem: Problem, n_jobs: int | None) -> None:
         n_axes = sum(targets.n_dimensions(True) for targets in problem.targets)
         results += len(problem.kinds) * len(problem.train_data) * n_windows * n_axes
     # A thread holds copies of the data, and a block with one window to spare.
-    sizes = [cost.n_bytes for costs in problem.costs.values() for cost in costs]
+    sizes = [cost.n_bytes for each in problem.costs.values() for cost in each]
     thread = 3 * problem.train_data.nbytes + min(sum(sizes), BLOCK_BYTES) + max(sizes)
     advice = ["a wider bin_width or an earlier tmax", "fewer permutations", "n_jobs=1"]
     for kind in set(problem.kinds) - set(curve_kinds(problem.kinds)):

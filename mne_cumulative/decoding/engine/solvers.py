@@ -58,7 +58,7 @@ class RidgeSolver:
         choice = np.concatenate(errors, axis=1).argmin(axis=1)
         rho, alpha = np.divmod(choice, len(ridges[0].alphas))
         each = [
-            ridge.test @ ridge.shrink(own, alpha)
+            ridge.predict(ridge.shrink(own, alpha))
             for ridge, own in zip(ridges, loadings, strict=True)
         ]
         if len(each) == 1:

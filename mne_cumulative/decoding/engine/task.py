@@ -52,7 +52,8 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
     train, test = problem.splits[task.fold]
     rows = np.concatenate([train, test])
     data = problem.train_data[rows]
-    data[len(train) :] = problem.test_data[test]
+    if problem.other_recording is not None:
+        data[len(train) :] = problem.test_data[test]
     fold = FoldWindows(
         data,
         len(train),
