@@ -148,9 +148,10 @@ class FoldWindows:
         return products
 
     def _gram(self, rows: np.ndarray) -> np.ndarray:
-        rows = _flatten(rows)
-        train = rows[: self.n_train]
-        return np.concatenate([train @ train.T, rows[self.n_train :] @ train.T])
+        rows, n = _flatten(rows), self.n_train
+        if len(rows) < 2 * n:  # the symmetric product takes half the work
+            return (rows @ rows.T)[:, :n]
+        return rows @ rows[:n].T
 
     def candidates(
         self, kind: WindowKind, windows: Iterable[int], alphas: np.ndarray
@@ -175,7 +176,7 @@ class FoldWindows:
             return Ridge.from_predictors(rows[:, :n], rows[:, n:], alphas, self.fixed)
 
         for (size, n_rhos), group in groupby(windows, shape):
-            run, step = list(group), max(1, CACHED_VALUES // (n * (size or n)))
+            run, step = list(group), max(1, 2 * CACHED_VALUES // (n * (size or n)))
             for batch in (run[i : i + step] for i in range(0, len(run), step)):
                 yield [model(batch, rho, bool(size)) for rho in self.rhos[:n_rhos]]
 

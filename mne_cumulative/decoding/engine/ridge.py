@@ -64,7 +64,9 @@ class Ridge:
         # directions without variance.
         mean_value = np.einsum("wii->w", gram)[:, None] / n
         shift = np.where(mean_value > 0, mean_value, 1)[:, None]
-        values, basis = np.linalg.eigh(gram - shift * (fixed @ fixed.T))
+        shifted = -shift * (fixed @ fixed.T)
+        shifted += gram
+        values, basis = np.linalg.eigh(shifted)
         values = _zero_rounding(np.where(mean_value > 0, values[:, k:], 0))
         basis = np.ascontiguousarray(basis[:, :, k:])
         projection = basis if values.all() else basis * (values > 0)[:, None]
@@ -197,7 +199,7 @@ class Ridge:
 
         At a relative gap g this loses eps / g of precision, and the mean of s[j]²
         and s[k]² is off by g², so that serves for gaps below the cube root of eps.
-        Returns 1 / gaps, those near pairs (None if only j = k), and f.
+        Returns 2 / gaps, those near pairs (None if only j = k), and f.
         """
         values = self.values
         gaps = values[:, :, None] - values[:, None]
@@ -209,7 +211,7 @@ class Ridge:
         small = self.alphas**2 < (smallest * values[:, -1])[:, None]
         factor = np.where(small[:, :, None], self.alphas[:, None], -values[:, None])
         pairs = near if np.count_nonzero(near) > values.size else None
-        return 1 / gaps, pairs, factor * self.unfitted
+        return 2 / gaps, pairs, factor * self.unfitted
 
     def _errors_by_fractions(
         self, loadings: np.ndarray, outside: np.ndarray | None
@@ -232,13 +234,14 @@ class Ridge:
         overlap *= couplings
         crossed = basis @ overlap
         crossed *= basis
-        squares = unfitted**2 @ own.mT + (2 * fractions) @ crossed.mT
+        squares = unfitted**2 @ own.mT
+        squares += fractions @ crossed.mT
         if outside is not None:
             mixed = outside @ loadings.mT
             mixed *= basis
             squares += (2 * unfitted) @ mixed.mT
             squares += np.einsum("wiq,wiq->wi", outside, outside)[:, None]
-        return (squares * self.inflation**2).sum(axis=2)
+        return np.vecdot(squares, self.inflation**2)
 
     def prediction_maps(self, window: int) -> np.ndarray:
         """Return one window's (A, t, n) matrices from targets to predictions."""
