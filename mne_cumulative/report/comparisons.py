@@ -94,17 +94,14 @@ def _gain_difference(row: pd.Series) -> str:
 
 def _compare_latencies(group: GroupResult, labels: list[str]) -> Iterator[str]:
     table = _among(attempt(group.latency_differences), labels)
+    is_uncorrected = False
     for latency, pairs in [] if table.empty else table.groupby("latency", sort=False):
         differs = (pairs["low"] > 0) | (pairs["high"] < 0)
         if len(pairs) > 1:
             for later, earlier in _order(pairs[differs]).items():
                 yield f"The {latency} is later for {later} than for {listed(earlier)}."
-            yield (
-                f"That rests on 95% intervals for each of {len(pairs)} pairs, with no "
-                "correction for their number."
-                if differs.any()
-                else f"No two {latency}s differ reliably."
-            )
+            yield when(not differs.any(), f"No two {latency}s differ reliably.")
+            is_uncorrected |= differs.any()
             continue
         row = pairs.iloc[0]
         verb = "differ" if differs.any() else "do not differ reliably"
@@ -112,6 +109,8 @@ def _compare_latencies(group: GroupResult, labels: list[str]) -> Iterator[str]:
             f"The {latency}s {verb}: that of {row.model_a} less that of {row.model_b} "
             f"is {ms(row.difference)} (95% interval {ms(row.low)} to {ms(row.high)})."
         )
+    if is_uncorrected:
+        yield "That rests on each pair's 95% interval, uncorrected for the many pairs."
 
 
 def comparison_tables(subject: Subject) -> Iterator[Table]:

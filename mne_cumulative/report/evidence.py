@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -214,7 +214,8 @@ def _weigh_group(group: GroupResult) -> Subject:
     def spaces(of: GroupResult | None) -> list[Evidence]:
         return [_of_study(of, model, not untested) for model in of.models] if of else []
 
-    return Subject(spaces(group), spaces(group.confounds_left_in), group, untested)
+    left_in = cast(GroupResult | None, group.confounds_left_in)
+    return Subject(spaces(group), spaces(left_in), group, untested)
 
 
 def _of_recording(
@@ -261,7 +262,10 @@ def _of_study(group: GroupResult, model: str, is_tested: bool) -> Evidence:
 def _group_outcomes(group: GroupResult, model: str) -> dict[str, Outcome]:
     if group.speaks_of_population:
         rows = group.population_ranges().loc[model]
-        return {str(kind): Outcome(*row) for kind, row in rows.iterrows()}
+        return {
+            str(kind): Outcome(row["ranges"], row["text"], row["p_corrected"])
+            for kind, row in rows.iterrows()
+        }
     windows, _ = group.test(model)
     tests = {kind: windows[kind].test for kind in group.first.curve_kinds}
     return _outcomes(group.significant_ranges().loc[model], tests)
@@ -270,10 +274,9 @@ def _group_outcomes(group: GroupResult, model: str) -> dict[str, Outcome]:
 def _outcomes(
     ranges: pd.DataFrame, tests: Mapping[str, PermutationTest]
 ) -> dict[str, Outcome]:
-    return {
-        kind: Outcome(
-            *ranges.loc[f"{kind} beats chance", ["ranges", "text"]],
-            float(np.min(test.pvalues_corrected)),
-        )
-        for kind, test in tests.items()
-    }
+    outcomes = {}
+    for kind, test in tests.items():
+        row = ranges.loc[f"{kind} beats chance"]
+        smallest = float(test.pvalues_corrected.min())
+        outcomes[kind] = Outcome(row["ranges"], row["text"], smallest)
+    return outcomes

@@ -157,10 +157,10 @@ def describe_rsa(subject: Subject, features: Spaces) -> str:
     test = next(iter(study.sensor_rsa.values()), None)
     clusters = next(iter(study.clusters.values()), None)
     return sentences(
-        maps and _describe_searchlight(maps),
+        _describe_searchlight(maps) if maps else "",
         _describe_models(features) if maps or test else "",
-        clusters and _describe_clusters(clusters),
-        test and _describe_sensor_test(test),
+        _describe_clusters(clusters) if clusters else "",
+        _describe_sensor_test(test) if test else "",
     )
 
 

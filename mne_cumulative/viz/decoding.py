@@ -129,7 +129,7 @@ def plot_matrices(
 
     ``windows`` has each space's times and bin width.
     """
-    fig, panels = make_panels(len(gains), (4.0, 3.4))
+    fig, panels = make_panels(len(gains), (4.3, 3.2))
     for ax, (name, gain) in zip(panels, gains.items(), strict=True):
         times, bin_width = windows[name]
         edges = 1000 * np.append(times - bin_width / 2, times[-1] + bin_width / 2)
@@ -141,7 +141,8 @@ def plot_matrices(
         ax.vlines(edges[columns], edges[rows], edges[rows + 1], "black", lw=0.6)
         ax.set_title(plain(name))
         extend = "min" if gain.min() < -_reach(gain) else "neither"
-        fig.colorbar(image, ax=ax, label="Gain (%)", extend=extend, shrink=0.8)
+        bar = ax.inset_axes((1.04, 0, 0.05, 1))
+        fig.colorbar(image, cax=bar, label="Gain (%)", extend=extend)
     return finish(fig, show)
 
 
