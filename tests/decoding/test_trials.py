@@ -272,6 +272,19 @@ def test_a_confound_is_removed(target):
     assert real.test.pvalues[-1] == real.pvalues[-1] == 0.01
 
 
+def test_a_confound_leaves_noisy_blocks_at_chance():
+    blocks, scores = np.repeat(np.arange(20), 6), []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        cause = 2 * (blocks % 2) + rng.standard_normal(120)
+        table = pd.DataFrame(dict(y=blocks % 2, block=blocks, cause=cause))
+        X = rng.standard_normal((120, 8, 20)) + 3 * rng.normal(size=(20, 8, 20))[blocks]
+        epochs = mne.EpochsArray(X, mne.create_info(8, 50, "eeg"), metadata=table)
+        options = dict(groups="block", windows="sliding", n_permutations=0)
+        scores.append(run(epochs, confounds="cause", **options)["sliding"].mean)
+    assert abs(np.mean(scores) - 0.5) < 0.04
+
+
 def test_blocks_fail_the_order_check_unless_they_are_groups():
     blocks = np.repeat(np.arange(16), 6)
     y = np.random.default_rng(2).permutation(np.arange(16) % 2)[blocks]

@@ -5,6 +5,7 @@ from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 from mne.utils import logger
 
 from ..._docs import fill_doc
@@ -80,6 +81,11 @@ def decode_target(
     orders, scheme, refits = _permute(units, unit_folds, settings)
     targets, estimator = settings.encode(rows.concepts)
     design = _design(rows, folds, refits)
+    if rows.confounds is not None and units.confounds is not None:
+        # One slope for both would take up the noise of whole groups, and put it into
+        # the test trials with the wrong sign: scores would fall below chance.
+        within_and_between = np.hstack([rows.confounds, units.confounds[unit]])
+        design = replace(design, confounds=within_and_between)
     scored = Plan(design, [targets], expand(orders, unit))
     # The information test takes a unit as `decode` takes a concept.
     if units is not rows:
@@ -124,6 +130,13 @@ def _plan(
             raise ValueError(
                 f"The confounds determine the target {settings.name('target')!r}, so "
                 "nothing is left to decode. Give runs, blocks or stimuli as groups."
+            )
+        unit = find_units(data)
+        means = pd.DataFrame(data.confounds).groupby(unit).mean().to_numpy()
+        if 2 * confound_basis(means).shape[1] > len(means):
+            raise ValueError(
+                f"Too many confounds for {counted(len(means), 'group')} that each have "
+                "one value of the target. Use fewer."
             )
     into = np.arange(len(data.concepts))
     if (size := settings.pseudo_trials or 1) > 1:
