@@ -54,6 +54,8 @@ def one_study(scenario, seed):
         shared = 1.5 * response(rng, other, 6, 3)
         options["confounds"] = mc.FeatureSpace(other, LABELS)
     spaces = {"a": mc.FeatureSpace(a, LABELS), "b": mc.FeatureSpace(b, LABELS)}
+    if scenario not in ("shared activity", "equal spaces"):
+        del spaces["b"]
     results = []
     for index in range(N_PARTICIPANTS):
         signal = shared
@@ -85,7 +87,7 @@ def one_study(scenario, seed):
     if (truth := SCENARIOS[scenario]) is not None:
         low, high = group.prevalence().loc["a", ["low", "high"]]
         errors["prevalence missed"] = not low <= truth <= high
-    if scenario in ("noise", "shared activity", "equal spaces"):
+    if "b" in spaces:
         errors["gains differ"] = False
         with suppress(NoSuchResult):
             errors["gains differ"] = group.compare_gains()["p"].item() < LEVEL

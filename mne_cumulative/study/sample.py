@@ -244,5 +244,9 @@ def _same_permutations(one: DecodingResult, other: DecodingResult) -> bool:
         return True
     return not len(one.permutations) or (
         np.array_equal(one.permutations, other.permutations)
-        and list(map(label_key, one.concepts)) == list(map(label_key, other.concepts))
+        and (
+            np.array_equal(one.concepts, other.concepts)
+            or list(map(label_key, one.concepts))
+            == list(map(label_key, other.concepts))
+        )
     )
