@@ -15,7 +15,7 @@ Given: TypeAlias = DecodingResult | PathLike | Mapping[str, DecodingResult | Pat
 # Every other recorded setting must agree, including any that is added later.
 _OF_THE_PARTICIPANT = {
     *("n_concepts", "excluded_trials", "excluded_concepts", "excluded_test_trials"),
-    *("n_trials", "n_groups", "class_counts", "refit", "pvalues"),
+    *("n_trials", "n_groups", "class_counts", "pvalues"),
     *("seed", "concept_pool", "versions", "name", "keep_predictions"),
     *("tmin", "tmax", "permuted"),  # compared as "times" and "permute"
 }
@@ -89,6 +89,10 @@ def _result(given: object) -> DecodingResult:
 def _differences(one: DecodingResult, other: DecodingResult) -> set[str]:
     ours, theirs = _comparable(one), _comparable(other)
     found = {key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]}
+    if not any(result.settings.get("excluded_trials") for result in (one, other)):
+        found.discard("reject")  # it did nothing
+    if one.by_fold:
+        found.discard("refit")  # it follows from each participant's design
     return found if same_times(one.times, other.times) else found | {"times"}
 
 

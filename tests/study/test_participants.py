@@ -93,4 +93,4 @@ def test_excluded_trials_are_listed():
     participants["p1"] = make_epochs(np.r_[X, 100 * X[:1]], [*names(20), "c0000"])
     group = run_study(participants, spaces, **OPTIONS)
     assert group.coverage()["excluded_trials"].tolist() == ["", "20", ""]
-    assert "1 of p1" in "".join(make_report(group).html)
+    assert "1 from p1" in "".join(make_report(group).html)
