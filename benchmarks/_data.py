@@ -5,10 +5,11 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
-from mne_cumulative import FeatureSpace, ZeroShotRegressor
+from mne_cumulative import FeatureSpace
 
 mne.set_log_level("WARNING")
-ALPHAS = ZeroShotRegressor().alpha_grid()
+# The paper's grid, written out so that any commit of the package can be timed.
+ALPHAS = np.sort([*10.0 ** np.arange(-7, 8), 0.5, 5, 50, 500, 2e4, 5e4, 5e5, 5e6])
 
 
 def simulate(n_concepts, n_channels, n_bins, n_features, seed=0):
