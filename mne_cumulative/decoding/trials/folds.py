@@ -125,7 +125,9 @@ def _check_fold(data: ConceptData, split: Split, settings: TrialSettings) -> Non
         raise ValueError(
             f"A fold trains and tests on the trials {list_labels(shared)}."
         )
-    if groups is not None and len(shared := np.intersect1d(*map(groups.take, split))):
+    if groups is not None and len(
+        shared := np.intersect1d(groups[train], groups[test])
+    ):
         raise ValueError(
             f"A fold trains and tests on the groups {list_labels(shared)}. Give cv as "
             "a number, or a splitter that keeps groups apart."
