@@ -148,7 +148,7 @@ class Arrivals:
                     f"Information accumulates: of the {found} that could be timed, "
                     f"the first {self._arrival(0)} and the last {self._arrival(-1)}."
                 )
-        first, last = _round_out(self.intervals.min(), self.intervals.max())
+        first, last = round_out(self.intervals.min(), self.intervals.max())
         return (
             f"Everything that was found arrived within {last - first} ms: the onsets "
             f"of {found} lie between {first} and {last} ms, by their 95% intervals. "
@@ -166,7 +166,7 @@ class Arrivals:
         if self.n_dimensions == 1:
             return f"only one dimension could be timed, which {self._arrival(0)}"
         if self.spread > _TOGETHER:
-            first, last = _round_out(self.intervals.min(), self.intervals.max())
+            first, last = round_out(self.intervals.min(), self.intervals.max())
             return (
                 f"the onsets of {found} lie between {first} and {last} ms, by their "
                 "95% intervals, but none was reliably present before another began"
@@ -186,7 +186,7 @@ class Arrivals:
     def _arrival(self, dimension: int) -> str:
         if self._is_there_from_the_start(self.onsets[dimension]):
             return "was already there in the first bin"
-        low, high = _round_out(*self.intervals[dimension])
+        low, high = round_out(*self.intervals[dimension])
         onset = _ms(self.onsets[dimension])
         return f"arrived at {onset} ms (95% interval {low} to {high} ms)"
 
@@ -328,6 +328,6 @@ def _ms(seconds: float) -> str:
     return str(round(1000 * seconds))
 
 
-def _round_out(low: float, high: float) -> tuple[int, int]:
+def round_out(low: float, high: float) -> tuple[int, int]:
     """Round an interval to whole milliseconds, never narrowing it."""
     return int(np.floor(1000 * low + 1e-6)), int(np.ceil(1000 * high - 1e-6))

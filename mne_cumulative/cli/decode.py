@@ -96,7 +96,8 @@ def run(args: Namespace) -> None:
     _check(args)
     chosen, spaces = options.settings_options(args), read_spaces(args)
     chosen["noise_cov"] = args.noise_files and load(args.noise_files[0], mne.read_cov)
-    args.arrivals &= bool(spaces)
+    # Arrivals are of one recording, and the curves would be of the other.
+    args.arrivals &= bool(spaces) and not (args.test_file or args.transfer_to)
     tags = {name: f"-{safe_name(name)}" for name in spaces if len(spaces) > 1}
     wanted = compress(_FORMS, [True, args.patterns is not None, args.arrivals])
     names = [form.format(tag) for form in wanted for tag in tags.values() or [""]]

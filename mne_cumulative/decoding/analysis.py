@@ -121,6 +121,8 @@ def analyse(
         window_width=round(float(width * data.bin_width), 12),
         whitened=data.whitened,
         cv=design.folds.name,
+        holds_out_groups=design.folds.by_category,
+        filtered=settings.denoise and design.noise is not None,
         refit=design.refits,
         pvalues="refit test" if design.refits else "information test",
         confounds=list(dict.fromkeys(n.partition("=")[0] for n in data.confound_names)),

@@ -13,6 +13,7 @@ from ..features.targets import ConceptTargets
 from ..inputs import (
     ConceptData,
     as_labels,
+    confound_basis,
     list_labels,
     look_up_categories,
     match_labels,
@@ -125,7 +126,10 @@ def make_design(
         raise ValueError("Give either cv or test_set, not both.")
     else:
         wanted = as_labels(fixed)
-        wanted = wanted[find_labels(wanted, test.excluded_concepts) < 0]
+        # A concept may have lost its trials, or only others in a study may have it.
+        pool = () if settings.concept_pool is None else settings.concept_pool
+        excused = find_labels(wanted, [*test.excluded_concepts, *pool]) >= 0
+        wanted = wanted[~excused | (find_labels(wanted, test.concepts) >= 0)]
         held_out = np.unique(match_labels(wanted, test.concepts, "trials"))
         rest = np.delete(np.arange(n_candidates), held_out)
         folds = Folds([(rest, held_out)], "fixed test set")
@@ -163,6 +167,7 @@ def make_design(
             pd.DataFrame(d.confounds, columns=d.confound_names) for d in (test, train)
         ]
         confounds = pd.concat([tables[0], tables[1][extra]]).fillna(0).to_numpy()[order]
+        _check_something_is_left(confounds, spaces, concepts[order])
     bins_before = {
         None if d.before is None else d.before.shape[2] for d in (train, test)
     }
@@ -182,6 +187,20 @@ def make_design(
         if test is train and test.sequence is not None
         else None,
     )
+
+
+def _check_something_is_left(
+    confounds: np.ndarray, spaces: list[FeatureSpace], concepts: np.ndarray
+) -> None:
+    basis = confound_basis(confounds)
+    for space in spaces:
+        vectors = space.targets(concepts).fit(np.ones(len(concepts), bool), axes=False)
+        left = vectors - basis @ (basis.T @ vectors)
+        if np.linalg.norm(left) < 1e-6 * np.linalg.norm(vectors):
+            raise ValueError(
+                "The confounds determine the features, so nothing is left to decode. "
+                "Leave the features' own columns out of the confounds."
+            )
 
 
 def _categories(

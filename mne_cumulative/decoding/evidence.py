@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from mne.utils import logger
 
 from .._scaling import centre, too_weak
 from ..inputs import CUMULATIVE, WINDOW_KINDS, curve_kinds
@@ -34,6 +35,9 @@ def find_information(
         rotation, kept, roles = _without_confounds(
             design, roles, plan.within_categories
         )
+        if min(len(roles.tested), len(roles.trained)) < _FEWEST_ROWS:
+            logger.warning("The confounds leave too few rows for the information test.")
+            return [{} for _ in targets]
         vectors, orders = [rotation @ each for each in vectors], restrict(orders, kept)
     weigh = partial(window_weights, roles=roles, rotation=rotation)
 
@@ -104,10 +108,12 @@ def _without_confounds(
 ) -> tuple[np.ndarray, np.ndarray, Roles]:
     """Return the map to confound-free rows, the concept of each, and their roles."""
     confounds, everyone = np.asarray(design.confounds), np.arange(len(design.concepts))
-    if within_categories:
-        # Else what the confounds explain of the categories would pass for detail.
+    if within_categories or roles.groups:
+        # Else what the confounds explain of the categories would spread over the rows,
+        # and pass for detail, or for something that carries over between categories.
         names = np.asarray(design.categories)
-        confounds = np.column_stack([confounds, names[:, None] == np.unique(names)])
+        members = names[:, None] == np.unique(names)
+        confounds = np.column_stack([confounds, members[:, members.sum(axis=0) > 1]])
     # Concepts mix only with others of their role, so that nothing leaks into a test.
     role = np.isin(everyone, roles.tested) + 2 * np.isin(everyone, roles.trained)
     rotation, is_kept = np.zeros((len(role), len(role))), np.zeros(len(role), bool)
@@ -121,9 +127,4 @@ def _without_confounds(
 
     groups = roles.groups and [among_kept(group) for group in roles.groups]
     roles = Roles(among_kept(roles.tested), among_kept(roles.trained), groups)
-    if min(len(roles.tested), len(roles.trained)) < _FEWEST_ROWS:
-        raise ValueError(
-            "Too many confounds for so few tested concepts or groups. Use fewer "
-            "confounds, or test more."
-        )
     return rotation[kept], kept, roles

@@ -109,7 +109,9 @@ class Selection:
             )
 
     def _described(self) -> dict[str, object]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        # A feature space also holds a cache, which is no setting.
+        return values | {"confounds": getattr(self.confounds, "digest", self.confounds)}
 
     def key(self) -> str:
         """Return a digest that is equal for options that act alike."""

@@ -66,6 +66,8 @@ def _compare_gains(group: GroupResult, labels: list[str]) -> Iterator[str]:
         yield f"The gain for {better} is higher than for {listed(worse)}."
     if not differs.all():
         yield f"No {when(differs.any(), 'other ')}two spaces differ significantly."
+    if (table.loc[differs, ["gain_a", "gain_b"]] <= 0).all(axis=1).any():
+        yield "Where neither gain is positive, that does not say which explains more."
 
 
 def _order(pairs: pd.DataFrame) -> dict[str, list[str]]:

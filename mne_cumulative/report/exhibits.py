@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..arrivals.result import round_out
 from ..decoding.results.checks import CHECK_LEVEL
 from ..inputs import GENERALIZING
 from ..viz.decoding import plot_matrices, plot_participant_curves
@@ -190,7 +191,7 @@ def arrival_exhibits(subject: Subject) -> Iterator[Block]:
         {
             "Feature space": space.label,
             "Onset (ms)": f"{1000 * row.onset:z.0f}",
-            "95% interval": _round_out(row.ci_low, row.ci_high),
+            "95% interval": "{} to {}".format(*round_out(row.ci_low, row.ci_high)),
             "One end": row.one_end,
             "The other end": row.other_end,
         }
@@ -199,11 +200,6 @@ def arrival_exhibits(subject: Subject) -> Iterator[Block]:
     ]
     caption = "The dimensions in order of arrival, and the concepts at their two ends."
     yield Table("Dimensions", caption, pd.DataFrame(rows))
-
-
-def _round_out(low: float, high: float) -> str:
-    """Write an interval in whole milliseconds, as wide as `Arrivals.summary` does."""
-    return f"{np.floor(1000 * low + 1e-6):z.0f} to {np.ceil(1000 * high - 1e-6):z.0f}"
 
 
 def generalization_exhibits(subject: Subject) -> Iterator[Block]:

@@ -69,7 +69,9 @@ def _describe_information_test(subject: Subject) -> str:
     item = subject.items.removesuffix("s")
     return sentences(
         when(
-            settings["cv"].endswith(("random folds", "stratified folds", "two-out")),
+            len(subject.first.folds) > 1
+            and settings["cv"] != "leave-one-out"
+            and not settings.get("holds_out_groups"),
             f"That test holds out one {item} at a time, whatever the decoder's folds.",
         ),
         when(
@@ -79,13 +81,19 @@ def _describe_information_test(subject: Subject) -> str:
         ),
         when(
             settings["denoise"],
-            "Its data were scaled or filtered as the decoder's, without sight of the "
-            "targets.",
+            "Its data were scaled or filtered as the decoder's, but once for all "
+            f"{subject.items} and without sight of the targets.",
         ),
         when(
             settings["confounds"],
             "Before the test, brain data and targets were projected on an orthonormal "
             "basis of what the confounds leave (Winkler et al., 2020).",
+        ),
+        when(
+            settings["confounds"]
+            and settings.get("holds_out_groups")
+            and not subject.is_trials,
+            "The means of the held-out categories were removed with them.",
         ),
     )
 

@@ -50,13 +50,14 @@ def sum_up(subject: Subject) -> Iterator[str]:
 
 def _verdict(space: Evidence, subject: Subject) -> str:
     """Return a sentence about the leading test, with a place for the spaces' names."""
-    if space.found and space.failed:
+    anywhere = any(outcome.ranges for outcome in space.outcomes.values())
+    if anywhere and space.failed:
         return "There seems to be information {}, but a check failed."
     if space.found:
         return f"{capital(_scope(subject))}, there is information {{}}."
     if space.outcomes[str(space.kind)].undecided:
         return "Whether there is information {} is undecided."
-    if any(outcome.ranges for outcome in space.outcomes.values()):
+    if anywhere:
         return f"Information {{}} is significant, but not in {space.kind} windows."
     return "No significant information {} was found."
 

@@ -174,7 +174,7 @@ def describe_preparation(subject: Subject) -> Iterator[str]:
         yield f"Each channel in each bin was z-scored on {training}."
         return
     results = subject.spaces[0].results
-    has_repeats = not subject.is_trials and any(r.n_trials.max() > 1 for r in results)
+    has_repeats = any(result.settings.get("filtered") for result in results)
     yield sentences(
         "To reduce noise, the channels went through a spatial filter that favours what "
         "repeats over a concept's trials, fitted on the training concepts."

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-LEVEL = 0.05  # of every test that a report rests on, after correction
+from ..study.population import ALPHA
+
+LEVEL = ALPHA  # of every test that a report rests on, after correction
 
 
 def ms(seconds: float) -> str:

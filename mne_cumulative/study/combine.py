@@ -16,6 +16,7 @@ Given: TypeAlias = DecodingResult | PathLike | Mapping[str, DecodingResult | Pat
 _OF_THE_PARTICIPANT = {
     *("n_concepts", "excluded_trials", "excluded_concepts", "excluded_test_trials"),
     *("n_trials", "n_groups", "class_counts", "pvalues"),
+    *("filtered", "holds_out_groups"),
     *("seed", "concept_pool", "versions", "name", "keep_predictions"),
     *("tmin", "tmax", "permuted"),  # compared as "times" and "permute"
 }
@@ -72,7 +73,8 @@ def combine_results(
 
 def _read(given: Given) -> dict[str, DecodingResult]:
     if isinstance(given, DecodingResult) or not isinstance(given, Mapping) or not given:
-        return {"features": _result(given)}
+        result = _result(given)
+        return {result.settings["target"] if result.by_fold else "features": result}
     return {str(model): _result(one) for model, one in given.items()}
 
 

@@ -1,6 +1,7 @@
 """A study of feature spaces: each participant, the grand average, and arrivals."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -143,10 +144,14 @@ class ConfoundsLeftIn:
         if name in spaces or len(name) > 40 or all(map(str.isdecimal, table)):
             name = "the confounds"
         categories = next((s.categories for s in spaces.values() if s.categories), None)
-        own = FeatureSpace(table.to_numpy(), table.index, categories=categories)
+        varying = table.loc[:, table.round(12).nunique() > 1]
+        with suppress(ValueError):  # too few of them vary for this score
+            settings.score.check(varying.shape[1])
+            own = FeatureSpace(varying.to_numpy(), table.index, categories=categories)
+            spaces = {**spaces, name: own}
         self.decoding = Decoding(
             {k: replace(v, confounds=None, confound_names=()) for k, v in data.items()},
-            {**spaces, name: own},
+            spaces,
             # Only the paper's findings need the costly refits.
             replace(settings, confounds=None, refit=settings.paper and settings.refit),
             generalize=False,

@@ -47,7 +47,7 @@ class PopulationAnalyses(Sample):
         """Return each participant's z, and their mean under each permutation."""
         windows = [result[kind] for result in self._matching_results(model)]
         tests = [window.information for window in windows]
-        if all(window.test is window.information for window in windows):
+        if all(tests) and any(w.test is w.information for w in windows):
             values = [np.vstack([test.z, test.null]) for test in tests if test]
         else:
             values = [_refit_z(window, self.first.scoring.tail) for window in windows]

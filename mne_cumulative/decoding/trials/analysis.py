@@ -22,7 +22,7 @@ from ..analysis import analyse
 from ..design import Design, Plan
 from ..folds import Folds
 from ..results import DecodingResult
-from .folds import average_rows, is_constant, make_folds, pseudo_trials, trial_rows
+from .folds import average_rows, make_folds, pseudo_trials, trial_rows
 from .permutations import expand, find_units, permute_units
 from .settings import NOT_FOR_TRIALS, PerTrial, TrialSettings
 
@@ -90,7 +90,6 @@ def decode_target(
     # The information test takes a unit as `decode` takes a concept.
     if units is not rows:
         design = _design(units, unit_folds, refits)
-    design = replace(design, confounds=_confounds_and_groups(units))
     tested = Plan(design, [settings.encode(units.concepts)[0]], orders)
     classes, codes = unique_labels(data.concepts)
     record = dict(
@@ -171,17 +170,6 @@ def _permute(
             )
     drawn = permute_units(units, folds, refits, settings.n_permutations, settings.seed)
     return *drawn, refits
-
-
-def _confounds_and_groups(units: ConceptData) -> np.ndarray | None:
-    """Add to any confounds the groups in which trials are permuted.
-
-    Else what the confounds explain between groups would pass for detail in them.
-    """
-    if units.confounds is None or (groups := units.categories) is None:
-        return units.confounds
-    varying = np.unique(groups[~is_constant(units.concepts, groups)])
-    return np.column_stack([units.confounds, groups[:, None] == varying])
 
 
 def _design(data: ConceptData, folds: Folds, refits: bool) -> Design:

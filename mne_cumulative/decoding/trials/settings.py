@@ -145,14 +145,20 @@ class TrialSettings(SharedSettings):
     @property
     def refit_leads(self) -> bool:
         """The information test is a ridge's, so it cannot speak for another model."""
-        return self.ridge is None
+        # Only the refits know of blocks that the user's own folds keep apart.
+        own_folds = self.groups is None and not isinstance(self.cv, int | np.integer)
+        return self.ridge is None or own_folds
 
     def name(self, field: str) -> str | None:
         """Return what to call the target or the groups."""
         given = getattr(self, field)
         if given is None:
             return "event" if field == "target" else None
-        return given if isinstance(given, str) else str(getattr(given, "name", field))
+        return (
+            given
+            if isinstance(given, str)
+            else str(getattr(given, "name", None) or field)
+        )
 
     def gather(
         self, inst: Recording, known: Labels = (), *, noise: bool = False
