@@ -6,7 +6,8 @@ from scipy.special import stdtrit
 # A channel that is this many times larger at test adds as much noise as a hundred
 # sound ones. Ordinary data get there only by chance, and with very few training rows.
 _TOO_LARGE = 10
-_FALSE_ALARMS = 1e-8  # for each channel and fold of Gaussian data
+_TOO_LARGE_ONCE = 20  # heavy tails give a single value of ten SDs now and then
+_FALSE_ALARMS = 1e-8  # for each channel, bin and fold of Gaussian data
 
 
 def centre(values: np.ndarray, n_train: int) -> tuple[np.ndarray, np.ndarray]:
@@ -28,18 +29,21 @@ def too_weak(test: np.ndarray, n_train: int) -> np.ndarray:
     """Mark the (bins, channels) that were all but flat in training, and are not now.
 
     ``test`` is (rows, bins, channels), z-scored on ``n_train`` other rows, so no
-    unit matters. Such a channel is far too large in most bins, unlike a response,
-    and beside the other channels, unlike a change of gain. It is marked from the
-    first bin that shows it, so that later samples never change an earlier window.
+    unit matters. Such a channel is far too large in at least half of the bins so
+    far, unlike a response, and beside the other channels, unlike a change of gain.
+    Later bins have no say, so that they never change an earlier window.
     """
-    n_rows, n_bins, _ = test.shape
-    sizes = np.sqrt(np.einsum("rbc,rbc->bc", test, test) / n_rows)
-    if sizes.max() <= _TOO_LARGE:
-        return np.zeros(sizes.shape, dtype=bool)
-    usual = np.quantile(sizes, 0.5, axis=0, method="lower")
-    others = np.quantile(usual[usual > 0], 0.25, method="lower") if usual.any() else 1
-    # A new value's z is Student's t, scaled, and most bins must pass the limit.
-    chance = _FALSE_ALARMS ** (1 / (n_bins // 2 + 1))
-    by_chance = -stdtrit(n_train - 1, chance / 2) * (1 + 2 / (n_train - 1)) ** 0.5
-    limit = max(_TOO_LARGE, by_chance) * max(1, others)
-    return (usual > limit) & (np.maximum.accumulate(sizes) > _TOO_LARGE)
+    sizes = np.sqrt(np.einsum("rbc,rbc->bc", test, test) / len(test))
+    weak = np.zeros(sizes.shape, dtype=bool)
+    for last in np.flatnonzero(np.maximum.accumulate(sizes.max(axis=1)) > _TOO_LARGE):
+        n_needed = last // 2 + 1
+        usual = np.sort(sizes[: last + 1], axis=0)[-n_needed]
+        if usual.max() <= _TOO_LARGE:
+            continue
+        # A new value's z is Student's t, scaled, and so many bins must pass the limit.
+        t = -stdtrit(n_train - 1, _FALSE_ALARMS ** (1 / n_needed) / 2)
+        limit = _TOO_LARGE if n_needed * len(test) > 1 else _TOO_LARGE_ONCE
+        limit = max(limit, t * (1 + 2 / (n_train - 1)) ** 0.5)
+        others = np.quantile(usual[usual > 0], 0.25, method="lower")
+        weak[last] = usual > limit * max(1, others)
+    return weak

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from .._scaling import centre
 from .labels import counted, find_labels, is_missing, list_labels, match_labels
 from .trials import metadata_column
 
@@ -57,11 +58,18 @@ def confound_table(
     return pd.get_dummies(table, prefix_sep="=", dtype=float).groupby(rows).mean()
 
 
-def confound_basis(confounds: np.ndarray) -> np.ndarray:
-    """Return orthonormal columns that span a constant and the confounds."""
-    varying = confounds[:, np.ptp(confounds, axis=0) > 0]
-    scaled = (varying - varying.mean(axis=0)) / varying.std(axis=0)
-    return linalg.orth(np.column_stack([np.ones(len(scaled)), scaled]), rcond=1e-9)
+def confound_basis(confounds: np.ndarray, n_train: int | None = None) -> np.ndarray:
+    """Return orthonormal columns Q that span a constant and the confounds.
+
+    With ``n_train``, only so many first rows are fitted on and orthonormal: the fit
+    to values v is ``Q @ Q[:n_train].T @ v[:n_train]``.
+    """
+    scaled = confounds.astype(np.float64)
+    scaled *= centre(scaled, n_train or len(scaled))[1]
+    scaled = np.column_stack([np.ones(len(scaled)), scaled])
+    _, sizes, mixing = np.linalg.svd(scaled[:n_train], full_matrices=False)
+    kept = sizes > 1e-9 * sizes[0]  # the others are collinear
+    return scaled @ (mixing[kept].T / sizes[kept])
 
 
 def check_confounds(confounds: np.ndarray) -> None:

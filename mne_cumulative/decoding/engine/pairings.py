@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .confounds import regressors, residuals
+from ...inputs import confound_basis
+from .confounds import residuals
 from .scores import AnyScoring
 
 SPACE_BYTES = 32e6  # what a thread holds for the target spaces of its pairings
@@ -129,7 +130,7 @@ class Pairer:
             each = each - (mask / mask.sum()) @ each
             if self.confounds is not None:
                 order, n = np.argsort(~mask, kind="stable"), mask.sum()
-                columns = regressors(self.confounds[order], n)
+                columns = confound_basis(self.confounds[order], n)
                 each[order] = residuals(each[order], columns, n)
             padded[:, : each.shape[1]] = each
         return Spaces(spaces)

@@ -10,8 +10,9 @@ from scipy.linalg import toeplitz
 
 from ..._resources import advance
 from ..._scaling import centre, too_weak
+from ...inputs import confound_basis
 from ...inputs.windows import WindowKind
-from .confounds import regressors, residuals
+from .confounds import residuals
 from .costs import CACHED_VALUES
 from .denoise import RHOS, Denoiser
 from .ridge import Ridge, is_narrow
@@ -68,7 +69,7 @@ class FoldWindows:
             rows[:, weak] = self._scale[weak] = 0
         self.fixed = np.full((n_train, 1), n_train**-0.5)
         if confounds is not None:
-            columns = regressors(confounds, n_train)
+            columns = confound_basis(confounds, n_train)
             rows, self.fixed = residuals(rows, columns, n_train), columns[:n_train]
             self._scale = centre(_flatten(rows), n_train)[1].reshape(rows.shape[1:])
         self.z_scores, self.rhos = denoiser is None, RHOS if denoiser else (0.0,)

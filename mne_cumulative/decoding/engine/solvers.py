@@ -9,8 +9,9 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
 from ..._resources import advance
+from ...inputs import confound_basis
 from ...inputs.windows import WINDOW_KINDS, WindowKind
-from .confounds import regressors, residuals
+from .confounds import residuals
 from .costs import ROWS_AT_ONCE
 from .denoise import Denoiser
 from .pairings import Pairings
@@ -137,7 +138,7 @@ def fitted_values(
     """Fit one window of (rows, bins, channels); return its fit, and its alphas."""
     n, targets = len(data), targets - targets.mean(axis=0)
     if confounds is not None:
-        targets = residuals(targets, regressors(confounds, n), n)
+        targets = residuals(targets, confound_basis(confounds, n), n)
         confounds = np.concatenate([confounds, confounds])
     denoiser = denoise(np.arange(n)) if denoise else None
     fold = FoldWindows(

@@ -106,7 +106,8 @@ class _Scorer:
         self.pairer, self.axes, self.fixed = pairer, problem.needs_axes, fixed
         self.scoring, self.refits = problem.scoring, problem.n_fits > 1
         keep = problem.keep_predictions and not task.generalizes
-        self.true = pairer.pair(train[None], test[None], self.axes or keep, fixed)
+        axes = self.axes or problem.keep_predictions
+        self.true = pairer.pair(train[None], test[None], axes, fixed)
         (self.truth,) = self.true.test_targets()
         self.train, self.test = problem.pairings[1:, train], problem.pairings[1:, test]
         counts = problem.test_counts[problem.scored(task.fold)]

@@ -24,7 +24,7 @@ class Scores:
     # Cumulative against each control: (1 + n_permutations, n_windows)
     t_values: dict[str, np.ndarray] = field(default_factory=dict)
     # If kept: each curve's (concepts, windows, q) predictions and the (concepts, q)
-    # targets, each concept's in the centred space of the fold that tested it.
+    # targets, each concept's in the centred space of the first fold that tested it.
     predictions: dict[str, np.ndarray] = field(default_factory=dict)
     truth: np.ndarray | None = None
 
@@ -77,10 +77,12 @@ class Totals:
         # Folds may differ in their number of principal components.
         self.n_columns, most = 1, targets.n_dimensions(True)
         if problem.keep_predictions:
-            self.times_tested = np.bincount(
-                np.hstack([test for _, test in problem.splits])
+            tested = np.hstack([test for _, test in problem.splits])
+            folds = np.repeat(
+                range(len(problem.splits)), [len(t) for _, t in problem.splits]
             )
-            scores.truth = np.zeros((len(self.times_tested), most))
+            self.first_fold = folds[np.unique(tested, return_index=True)[1]]
+            scores.truth = np.zeros((len(self.first_fold), most))
             for kind in curve_kinds(problem.kinds):
                 scores.predictions[kind] = np.zeros(
                     (len(scores.truth), n_windows, most)
@@ -110,14 +112,14 @@ class Totals:
                 else np.einsum("...m,m->...", null, weights)
             )
             self.choices[kind][task.fold, windows, :q] = part.choices[own]
-        if part.predictions is not None and scores.truth is not None:
+        if scores.truth is not None:
             tested = self.problem.splits[task.fold][1]
-            share = 1 / self.times_tested[tested, None]
-            if windows.start == 0:
-                scores.truth[tested, :q] += part.truth * share
+            first = self.first_fold[tested] == task.fold
+            scores.truth[tested[first], :q] = part.truth[first]
             for kind, own in rows.items():
-                predictions = (part.predictions[own] * share).swapaxes(0, 1)
-                scores.predictions[kind][tested, windows, :q] += predictions
+                if part.predictions is not None:
+                    predictions = part.predictions[own].swapaxes(0, 1)[first]
+                    scores.predictions[kind][tested[first], windows, :q] = predictions
         for control in self.contrasts.keys() & rows.keys():
             both = np.concatenate([part.observed[None], part.null])[:, :, 0]
             differences = both[:, rows[CUMULATIVE.name]] - both[:, rows[control]]

@@ -178,6 +178,19 @@ def test_kept_predictions_give_the_scores(route):
         assert_allclose(np.linalg.norm(errors, axis=2), scores.observed[kind])
 
 
+@pytest.mark.parametrize("kinds", [("sliding",), ("generalizing",)])
+def test_kept_predictions_are_those_of_the_first_fold(kinds):
+    X, features = simulate(10, 4, 2, 25)
+    splits = [(np.arange(4, 10), np.arange(4)), (np.r_[0:2, 6:10], np.arange(2, 6))]
+    options = dict(n_permutations=0, kinds=kinds, keep_predictions=True)
+    (both,) = engine.solve(make_problem(X, features, splits=splits, **options), 1)
+    (first,) = engine.solve(make_problem(X, features, splits=splits[:1], **options), 1)
+    assert_allclose(both.truth[:4], target_space(features, splits[0][0])[:4])
+    assert_allclose(both.truth[4:], target_space(features, splits[1][0])[4:6])
+    for kind, predictions in first.predictions.items():
+        assert_allclose(both.predictions[kind][:4], predictions)
+
+
 @pytest.mark.parametrize(
     "name, fewest", [("cosine", 2), ("rank", 2), ("correlation", 3)]
 )

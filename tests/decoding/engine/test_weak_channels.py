@@ -46,7 +46,7 @@ def test_other_large_values_are_left_alone(case):
     elif case == "gain":
         other *= 100
     else:
-        other[:, 1, 2] *= 100
+        other[:, 1, 3] *= 100
     result = decode(make_epochs(X), features, transfer_to=make_epochs(other), **OPTIONS)
     for kind in KINDS:
         assert_allclose(
@@ -62,7 +62,12 @@ def test_chance_marks_no_channel(n_train, n_bins):
     assert not too_weak(z, n_train).any()
 
 
-def test_later_samples_mark_no_earlier_bin():
-    z = np.random.default_rng(0).standard_normal((4, 10, 6))
-    z[:, 2:, 0] *= 100
-    assert too_weak(z, 50)[:, 0].tolist() == [False] * 2 + [True] * 8
+@pytest.mark.parametrize("seed", range(5))
+def test_later_samples_mark_no_earlier_bin(seed):
+    rng = np.random.default_rng(seed)
+    z = rng.standard_normal((2, 10, 12))
+    z[..., :5] *= rng.choice([1, 100], (10, 5))
+    weak = too_weak(z, 50)
+    assert weak.any()
+    for stop in range(1, 10):
+        assert (too_weak(z[:, :stop], 50) == weak[:stop]).all()
