@@ -117,8 +117,8 @@ class Table:
         if isinstance(name, int | np.integer) and -width <= name < width:
             return int(name) % width
         raise ValueError(
-            f"The table has {count} columns named {name!r}. The first of its {width} "
-            f"columns are {self.given[:10]}."
+            f"The table has {count or 'no'} columns named {name!r}. Its first columns "
+            f"are {self.given[:10]}."
         )
 
     def _numbers(self, column: int) -> pd.Series:

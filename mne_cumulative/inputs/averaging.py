@@ -9,6 +9,7 @@ import numpy as np
 from .._resources import check_memory
 from .labels import (
     Labels,
+    find_labels,
     is_missing,
     label_key,
     list_labels,
@@ -47,6 +48,14 @@ def label_trials(trials: Trials, known: Labels) -> tuple[np.ndarray, np.ndarray]
         )
     labels = [trials.labels[trial] for trial in labelled]
     concepts, rows[labelled] = unique_labels(resolve_labels(labels, known))
+    if len(known) and (find_labels(concepts, known) < 0).all():
+        for name, column in () if trials.metadata is None else trials.metadata.items():
+            if (find_labels(column, known) >= 0).mean() > 0.5:
+                raise ValueError(
+                    f"There are no features for the labels {list_labels(concepts, 3)}, "
+                    f"but there are for the metadata column {name!r}. Give "
+                    f"concepts={name!r} (--concepts {name})."
+                )
     return concepts, rows
 
 

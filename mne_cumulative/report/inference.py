@@ -21,7 +21,7 @@ _CORRECTIONS = {
     "cluster": "cluster mass",
 }
 _INFORMATION = (
-    "a tuning-free information test: the covariance of held-out ridge predictions with "
+    "an information test: the covariance of held-out ridge predictions with "
     "their targets, at the best of four fixed penalties, as a z-score among its "
     "permuted values"
 )
@@ -114,7 +114,7 @@ def _describe_checks(subject: Subject) -> str:
     if not names:
         return ""
     return (
-        f"With the same permutations we checked, at {CHECK_LEVEL}, for "
+        f"With the same permutations we checked, at p ≤ {CHECK_LEVEL}, for "
         f"{', and for '.join(CHECKS[name] for name in names)}."
     )
 

@@ -82,8 +82,9 @@ def report_information(subject: Subject) -> Iterator[str]:
         yield sentences(
             when(any(space.is_timed for space in tested), _reach(subject)),
             when(
-                not any(s.found or s.outcomes[str(s.kind)].undecided for s in tested),
-                "That does not show that there is none: a weak effect can be missed.",
+                not all(s.found or s.outcomes[str(s.kind)].undecided for s in tested),
+                "Finding no information does not show that there is none: a weak "
+                "effect can be missed.",
             ),
             when(
                 is_within_categories(subject.first),

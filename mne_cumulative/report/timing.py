@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..inputs import GENERALIZING, counted
+from ..inputs import GENERALIZING, SLIDING, counted
 from ..stats import Latency
 from .evidence import Subject, is_within_categories
 from .paper import compare_plateaus
 from .words import ms, sentences, when
 
 _WITH_CATEGORY = (
-    "Permuting within categories has no effect on these times, so they may reflect the "
+    "Permuting within categories has no effect on this answer, so it may reflect the "
     "categories, or drift between their blocks."
 )
 
@@ -36,8 +36,12 @@ def report_onsets(subject: Subject) -> Iterator[str]:
             text += (
                 f" No onset can be estimated, as {onset.reason}."
                 if onset.reason
-                else f" The onset, when z reaches half its peak, is {_interval(onset)}."
+                else f" The onset, when the z of sliding windows reaches half its "
+                f"peak, is {_interval(onset)}."
             )
+            sliding = space.outcomes.get(SLIDING.name)
+            if sliding and not sliding.ranges and not onset.reason:
+                text += " No sliding window is significant, so that is a rough guide."
         yield text
     if found:
         stimuli = "stimuli" if subject.is_trials else "concepts"
@@ -53,22 +57,24 @@ def report_onsets(subject: Subject) -> Iterator[str]:
 
 def report_arrivals(subject: Subject) -> Iterator[str]:
     """Say whether information accumulates; nothing else in a report may."""
-    has_times = False
+    has_times = has_information = False
     for space in subject.spaces:
-        if space.arrivals and not space.failed:
-            has_times |= (is_timed := space.arrivals.n_dimensions > 0)
+        if space.arrivals and space.failed:
+            yield f"For {space.name}, that is not reported, because a check failed."
+        elif space.arrivals:
+            has_times |= space.arrivals.n_dimensions > 0
+            has_information |= (found := space.arrivals.verdict != "no information")
             yield sentences(
                 f"For {space.name}: {space.arrivals.summary}",
                 when(
-                    is_timed and space.outcomes and not space.found,
+                    found and space.outcomes and not space.found,
                     "The test of the windows does not confirm this information.",
                 ),
             )
-    if has_times:
-        yield sentences(
-            when(subject.group, "These times hold for these participants."),
-            when(is_within_categories(subject.first), _WITH_CATEGORY),
-        )
+    yield sentences(
+        when(has_times and subject.group, "These times hold for these participants."),
+        when(has_information and is_within_categories(subject.first), _WITH_CATEGORY),
+    )
 
 
 def report_plateaus(subject: Subject) -> Iterator[str]:

@@ -123,7 +123,7 @@ def mean_plateau(
     time = float(curve_plateau(mean, times, onset, threshold))
     reason = None
     if np.isnan(time) or mean[onset:].max() <= 0:
-        reason = "the score does not improve on the baseline and the first window"
+        reason = "the score is never better than both the baseline and the first window"
     elif not has_levelled_off(time, times, onset):
         reason = f"the curve may still be improving at {1000 * times[-1]:g} ms"
     if reason:

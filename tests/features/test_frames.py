@@ -48,7 +48,7 @@ def test_explicit_columns():
     space = features_from_data_frame(frame, labels=1, vectors=[0])
     assert space.concepts.tolist() == [1, 2, 7]
     assert_array_equal(space.vectors, VALUES[:, :1])
-    with pytest.raises(ValueError, match="0 columns named 'noun'"):
+    with pytest.raises(ValueError, match="no columns named 'noun'"):
         features_from_data_frame(frame, labels="noun")
 
 

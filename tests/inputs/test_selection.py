@@ -116,6 +116,11 @@ def test_tags_merge_later_as_they_do_at_once():
     assert_array_equal(later.merge_tags(names(8)).counts, at_once.counts)
 
 
+def test_forgetting_concepts_names_the_column_that_fits():
+    with pytest.raises(ValueError, match="no features for .*'1'.*concepts='item'"):
+        Selection().gather(make_epochs(*trials()), names(8))
+
+
 def test_a_label_of_another_subject_is_refused():
     stcs = [mne.SourceEstimate(np.ones((2, 2)), [[0], [0]], 0, 0.02, "fsaverage")]
     label = mne.Label([0], hemi="lh", subject="sub-01")

@@ -24,7 +24,8 @@ _OF_CONCEPTS = dict(
     what="features",
     rows="Similar concepts",
     remedy="concepts in random order or, if they came in blocks, give the blocks as "
-    'categories and use permute="within-categories"',
+    'categories and use permute="within-categories" (--categories COLUMN --permute '
+    "within-categories)",
 )
 _OF_TRIALS = dict(
     what="target",
