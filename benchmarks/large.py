@@ -53,10 +53,15 @@ def peer(shape, n_test, make_model=lambda *shape: None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--job", nargs="+", choices=("folds", "fixed"), default=("folds", "fixed")
-    )
+    choices = "default", "folds", "fixed"
+    parser.add_argument("--job", nargs="+", choices=choices, default=choices)
     jobs = parser.parse_args().job
+    if "default" in jobs:
+        curves, peak = isolated(ours, FOLDS_SHAPE, dict(n_permutations=0))
+        row("10 folds, curves", curves, 10 * peer(FOLDS_SHAPE, 166), peak)
+        seconds, peak = isolated(ours, FOLDS_SHAPE, {})
+        note = f"{seconds / curves:.1f} times the curves"
+        row("The same, the default 1000 permutations", seconds, None, peak, note)
     if "folds" in jobs:
         splits = list(KFold(10).split(range(FOLDS_SHAPE[0])))[:2]
         options = dict(cv=splits, n_permutations=20, refit=True)
