@@ -34,7 +34,8 @@ def time_dimensions(
     confidence bound: one bin for a clear burst, many for a noisy, lasting response.
     The largest single bin would grow with the noise, and make onsets late.
     """
-    stretches = _stretches(energies.shape[1])
+    n_bins = energies.shape[1]
+    stretches = _stretches(n_bins)
     errors = np.linalg.norm(influence @ stretches.T, axis=0)
     bounds = energies @ stretches.T - _RELIABLE * errors
     kept = np.flatnonzero(bounds.max(axis=1) > 0)
@@ -50,14 +51,19 @@ def time_dimensions(
     onsets = _first_rise(draws - peaks / 2, _ALARM * variances / peaks[0])
     low, high = np.quantile(onsets, [0.025, 0.975], axis=0)
     onsets, peaks = onsets[0], peaks[0]
-    # Bins hide what happens within them, however small the noise.
-    intervals = np.c_[np.minimum(low, onsets) - 0.5, np.maximum(high, onsets) + 0.5]
-
-    shares = energies / peaks
+    shares, means = energies / peaks, energies @ stretches.T / peaks
     of_peak = np.sum(influence * at_peak, axis=-1, keepdims=True)
-    accumulates = _accumulates(shares, (influence - shares * of_peak) / peaks, onsets)
+    influence = (influence - shares * of_peak) / peaks
+    accumulates = _accumulates(shares, influence, onsets, peaks[:, 0])
+
+    # A dimension may have come at any time since it was first faintly seen.
+    seen = means > np.maximum(_ABSENT, _RELIABLE * errors[kept] / peaks)
+    since = np.where(seen, _ends(stretches), n_bins).min(axis=1) - 0.5
+    low, high = np.min([low, onsets, since], axis=0), np.maximum(high, onsets)
+    # Bins hide what happens within them, however small the noise.
+    intervals = np.c_[low - 0.5, high + 0.5]
     order = np.argsort(onsets)
-    intervals = intervals[order].clip(0, energies.shape[1])
+    intervals = intervals[order].clip(0, n_bins)
     return Timing(kept[order], peaks[order, 0], onsets[order], intervals, accumulates)
 
 
@@ -71,6 +77,10 @@ def _stretches(n_bins: int) -> np.ndarray:
             for start in range(0, n_bins - width + 1, max(1, width // 4))
         ]
     )
+
+
+def _ends(stretches: np.ndarray) -> np.ndarray:
+    return stretches.shape[1] - np.argmax(stretches[:, ::-1] > 0, axis=1)
 
 
 def _first_rise(excess: np.ndarray, enough: np.ndarray) -> np.ndarray:
@@ -94,7 +104,9 @@ def _first_rise(excess: np.ndarray, enough: np.ndarray) -> np.ndarray:
     return np.maximum(crossing[..., 0], 0)
 
 
-def _accumulates(shares: np.ndarray, influence: np.ndarray, onsets: np.ndarray) -> bool:
+def _accumulates(
+    shares: np.ndarray, influence: np.ndarray, onsets: np.ndarray, peaks: np.ndarray
+) -> bool:
     """Tell whether one dimension is reliably present while another has yet to come.
 
     ``shares`` are the energies over their peaks. Some stretch must find the earlier
@@ -105,18 +117,20 @@ def _accumulates(shares: np.ndarray, influence: np.ndarray, onsets: np.ndarray) 
     """
     n_dimensions, n_bins = shares.shape
     stretches, bins = _stretches(n_bins), np.arange(n_bins)
-    ends = np.max((stretches > 0) * (bins + 1), axis=1)
+    ends = _ends(stretches)
     means, influence = shares @ stretches.T, influence @ stretches.T
     seen = means > np.maximum(_ABSENT, _RELIABLE * np.linalg.norm(influence, axis=0))
     # From five dimensions on, the bar rises with the number of pairs.
     z = max(_RELIABLE, norm.isf(0.1 / max(1, n_dimensions * (n_dimensions - 1))))
     for early, late in np.argwhere(onsets[:, None] + 1 < onsets):
         between = np.minimum(bins + 1, onsets[late]) - np.maximum(bins, onsets[early])
-        if np.average(shares[late], weights=between.clip(0)) >= _ABSENT:
+        # A strong dimension's faint start can be as large as a weak one's peak.
+        absent = _ABSENT * min(1, peaks[early] / peaks[late])
+        if np.average(shares[late], weights=between.clip(0)) >= absent:
             continue
         first_seen = ends[seen[late]].min(initial=n_bins)
         in_time = (ends < first_seen) & (ends + 1 <= onsets[late])
-        apart = (means[early] > 0.5) & (means[late] < _ABSENT)
+        apart = (means[early] > 0.5) & (means[late] < absent)
         errors = np.linalg.norm(influence[:, early] - influence[:, late], axis=0)
         ahead = means[early] - means[late] - z * errors > _LEAD
         if np.any(in_time & apart & ahead):

@@ -69,8 +69,20 @@ def test_a_clean_onset_is_the_first_crossing_of_half_the_peak():
     assert timing.kept.tolist() == [1, 0]
     assert_allclose(timing.peaks, [8, 4])
     assert_allclose(timing.onsets, [0.5 + 4 / 6, 5.5 + 1 / 3])
-    assert_allclose(timing.intervals, timing.onsets[:, None] + [-0.5, 0.5])
+    assert_allclose(timing.intervals, [[2 / 3, 5 / 3], [5, 6 + 1 / 3]])
     assert timing.accumulates
+
+
+def test_a_strong_dimensions_faint_start_is_no_absence():
+    early = [0, 1, 1, 1, 1, 1, 1, 1]
+    assert time([early, [0, 0, 0, 0, 0, 0, 5, 5]]).accumulates
+    assert not time([early, [0, 0.8, 0.8, 0.8, 0.8, 0.8, 5, 5]]).accumulates
+
+
+def test_an_interval_reaches_back_to_a_faint_start():
+    timing = time([[0, 0, 0.3, 0.3, 0.3, 0.3, 1, 1]])
+    assert timing.onsets > 5.5
+    assert timing.intervals[0, 0] < 2.5
 
 
 def test_a_blip_within_the_noise_is_no_onset():
