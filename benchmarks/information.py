@@ -168,7 +168,9 @@ if __name__ == "__main__":
             table = 100 * sum(each.astype(float) for each in tables) / args.studies
         print(table.round(1).to_string(), flush=True)
         if job == "power":
-            ax = table.plot(marker="o", figsize=(5, 3.4), ylim=(0, 100))
+            ax = table.plot(
+                marker="o", figsize=(5, 3.4), ylim=(0, 100), xticks=table.index
+            )
             ax.set(
                 xlabel="Signal in one trial (noise SDs)",
                 ylabel="Studies with p < 0.05 (%)",
