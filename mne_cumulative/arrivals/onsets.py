@@ -12,6 +12,7 @@ _RELIABLE = 2.5  # standard errors
 _ALARM = 4.0  # the log likelihood ratio at which a rise is taken for real
 _N_DRAWS = 1000
 _ABSENT = 0.2  # of its peak: below this, a dimension has not arrived
+_FAINT = 0.1  # of its peak: above this, it may have
 _LEAD = 0.25  # of the peaks: by this much, an early dimension must reliably be ahead
 
 
@@ -57,7 +58,7 @@ def time_dimensions(
     accumulates = _accumulates(shares, influence, onsets, peaks[:, 0])
 
     # A dimension may have come at any time since it was first faintly seen.
-    seen = means > np.maximum(_ABSENT, _RELIABLE * errors[kept] / peaks)
+    seen = means > np.maximum(_FAINT, _RELIABLE * errors[kept] / peaks)
     since = np.where(seen, _ends(stretches), n_bins).min(axis=1) - 0.5
     low, high = np.min([low, onsets, since], axis=0), np.maximum(high, onsets)
     # Bins hide what happens within them, however small the noise.
