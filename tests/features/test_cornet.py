@@ -13,9 +13,9 @@ from PIL import Image
 
 from mne_cumulative.features import cornet, cornet_features
 from mne_cumulative.features.images import imagenet_input
-from mne_cumulative.features.recorder import record_layers
 
 torch = pytest.importorskip("torch")
+from mne_cumulative.features.recorder import record_layers  # noqa: E402
 
 
 @pytest.fixture(scope="module")
