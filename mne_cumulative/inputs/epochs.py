@@ -86,7 +86,8 @@ def bin_epochs(
         raise TypeError(f"bin_epochs takes Epochs, got {type(epochs).__name__}.")
     selection = Selection(**options)
     if not epochs.preload:
-        epochs = epochs.copy().drop_bad(verbose=False)
+        epochs = epochs.copy()
+        epochs.drop_bad(verbose=False)
     trials = read_trials(epochs, epochs.events[:, 2], selection.picks)
     bins, reduce = selection.binning(trials)
     binned = _make_epochs(

@@ -170,7 +170,8 @@ def _from_epochs(epochs: mne.BaseEpochs, concepts: Concepts, picks: Picks) -> Tr
     offered = epochs.selection
     if not epochs.preload:
         # Rejection is still pending, and would change the caller's Epochs.
-        epochs = epochs.copy().drop_bad(verbose=False)
+        epochs = epochs.copy()
+        epochs.drop_bad(verbose=False)
     if not len(epochs):
         raise ValueError("There are no trials: all epochs were dropped.")
     if concepts is None:

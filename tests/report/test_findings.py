@@ -125,6 +125,7 @@ def test_a_failed_check_leads_and_no_latency_is_given():
     result = decode(epochs, features, **OPTIONS)
     arrivals = find_arrivals(epochs, features, concepts="item", rng=0)
     said = answers(result, arrivals)
+    assert "not reported" in said.pop("Does it accumulate?")
     assert list(said) == ["A check failed", "In short", "Is there information?"]
     assert len(result.failed_checks) == 2
     assert all(text in said["A check failed"] for text in result.failed_checks.values())
