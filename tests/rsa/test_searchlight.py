@@ -313,6 +313,10 @@ def test_missing_mne_rsa_is_named(src, back, noise, features, monkeypatch):
 
 
 def test_import_is_light():
-    code = "import sys, mne_cumulative.rsa; print(*sys.modules)"
+    # Some releases of MNE load numba themselves.
+    code = (
+        "import sys, mne; mne.SourceEstimate; before = set(sys.modules); "
+        "import mne_cumulative.rsa; print(*set(sys.modules) - before)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "mne_rsa", "matplotlib.pyplot", "nilearn"} & set(loaded)
