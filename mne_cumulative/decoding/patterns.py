@@ -80,6 +80,11 @@ def compute_patterns(
     -------
     patterns : list of mne.Evoked
         One a dimension, with a sample at the end of each of the window's bins.
+
+    Examples
+    --------
+    >>> patterns = compute_patterns(epochs, features, time=0.3)  # doctest: +SKIP
+    >>> patterns[0].plot_topomap(0.3)  # doctest: +SKIP
     """
     if isinstance(features, Mapping):
         raise TypeError("compute_patterns takes one FeatureSpace, not a dict.")

@@ -47,6 +47,10 @@ def combine_results(
     -------
     group : GroupResult
         The results, with methods for the group's tests, tables and figures.
+
+    Examples
+    --------
+    >>> group = combine_results(["sub-01.h5", "sub-02.h5"])  # doctest: +SKIP
     """
     groups = {name: _read(one) for name, one in name_participants(participants).items()}
     grand = {} if grand_average is None else _read(grand_average)
