@@ -42,10 +42,12 @@ def imports(path):
 
 def test_public_names_load_nothing_heavy():
     code = """
-import sys, mne_cumulative
+import sys, mne.epochs, mne_cumulative
+mnes_own = set(sys.modules)  # some releases load pyplot
 for name in mne_cumulative.__all__:
     getattr(mne_cumulative, name)
-    heavy = {"torch", "nilearn", "statsmodels", "matplotlib.pyplot"} & set(sys.modules)
+    heavy = {"torch", "nilearn", "statsmodels", "matplotlib.pyplot"} - mnes_own
+    heavy &= set(sys.modules)
     assert not heavy, f"{name} loads {heavy}"
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
