@@ -1,32 +1,25 @@
-"""Use of the machine: threads, progress bars and memory."""
+"""Use of the machine: threads and memory."""
 
-import logging
 import os
-import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import psutil
 from joblib import cpu_count
-from mne.utils import logger
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
+
+from ._progress import part, shared_report, shares
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
-Report = Callable[[float], None]
 
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-_report: ContextVar[Report] = ContextVar("report", default=lambda done: None)
 
 
 @cache
@@ -50,113 +43,37 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, cpu_count() + 1 + n_jobs) if n_jobs < 0 else int(n_jobs)
 
 
-def advance(share: float = 0.0) -> None:
-    """Say that the running task has done ``share`` more of its work.
-
-    Ctrl-C reaches only the main thread, so this is also where the others stop.
-    """
-    _report.get()(share)
-
-
-@contextmanager
-def part(share: float, report: Report | None = None) -> Iterator[None]:
-    """Count the work inside, which calls `advance`, as ``share`` of the task."""
-    outer, left = report or _report.get(), 1.0
-
-    def inner(done: float) -> None:
-        nonlocal left
-        done = min(done, left)
-        left -= done
-        outer(done * share)
-
-    token = _report.set(inner)
-    try:
-        yield
-    finally:
-        _report.reset(token)
-    inner(left)
-
-
-@contextmanager
-def _bar(total: float, message: str | None) -> Iterator[Report]:
-    """Show a bar if MNE's log level is INFO or lower; yield the way to move it.
-
-    It stands for the whole of the running task, if there is one.
-    """
-    outer, lock, is_open = _report.get(), threading.Lock(), True
-    bar = tqdm(
-        desc=message,
-        total=total,
-        disable=message is None or not logger.isEnabledFor(logging.INFO),
-        delay=0.2,
-        mininterval=0.1 if sys.stderr.isatty() else 1,  # logs keep every update
-        miniters=0,
-        smoothing=0,  # the remaining time follows from all the work so far
-        bar_format="{l_bar}{bar}| {elapsed} so far, {remaining} left",
-    )
-
-    def report(done: float) -> None:
-        if not is_open:
-            raise CancelledError
-        with lock:
-            bar.update(max(0, min(done, total - bar.n)))
-            outer(done / total if total else 0)
-
-    try:
-        yield report
-    finally:
-        is_open = False
-        bar.close()
-
-
-def progress(
-    items: Iterable[Value],
-    total: int,
-    message: str | None,
-    costs: Sequence[float] | None = None,
-) -> Iterator[Value]:
-    """Show progress while ``total`` items are made, weighing them by ``costs``."""
-    costs, items = [1.0] * total if costs is None else costs, iter(items)
-    with _bar(sum(costs), message) as report:
-        for cost in costs:
-            with part(cost, report):
-                made = list(islice(items, 1))
-            yield from made
-    yield from items  # lets a generator finish
-
-
 def map_threads(
     function: Callable[[Task], Value],
     tasks: Iterable[Task],
     n_jobs: int | None,
-    message: str | None = None,
     costs: Sequence[float] | None = None,
 ) -> Iterator[Value]:
     """Yield ``function(task)`` in order, from workers with one BLAS thread each.
 
-    The progress bar weighs the tasks by ``costs``. Long tasks call `advance`.
+    Each task counts as its share of ``costs``. Long tasks call `advance`.
     """
     tasks = list(tasks)
-    costs = [1.0] * len(tasks) if costs is None else costs
+    weights = shares(len(tasks) if costs is None else costs)
     n_threads = count_threads(n_jobs)
 
-    def run(task: Task, cost: float) -> Value:
-        with part(cost, report):
+    def run(task: Task, share: float) -> Value:
+        with part(share, report):
             return function(task)
 
     # Once glibc has freed a block this large, it keeps freed memory for reuse. That
     # spares temporary arrays a page fault every 4 kB, a fifth of a curve's time.
     np.empty(30 * 2**20, np.uint8)
-    with limit_blas(), _bar(sum(costs), message) as report:
+    with limit_blas(), shared_report() as report:
         if n_threads == 1:
-            yield from map(run, tasks, costs)
+            yield from map(run, tasks, weights)
             return
         pool = ThreadPoolExecutor(n_threads)
         # A short queue bounds the memory of results that wait for their turn.
         queue: deque[Future[Value]] = deque()
         try:
-            for task, cost in zip(tasks, costs, strict=True):
-                queue.append(pool.submit(run, task, cost))
+            for task, share in zip(tasks, weights, strict=True):
+                queue.append(pool.submit(run, task, share))
                 if len(queue) >= 2 * n_threads:
                     yield queue.popleft().result()
             while queue:

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from mne_cumulative import _resources
-from mne_cumulative._resources import advance, check_memory, map_threads, part, progress
+from mne_cumulative._progress import advance, part, progress
+from mne_cumulative._resources import check_memory, map_threads
 
 MB = 2**20
 
@@ -55,8 +56,8 @@ def test_nested_work_reports_its_shares(n_jobs):
 
     shares = []
     with part(1, shares.append):
-        items = (list(map_threads(task, "ab", n_jobs, None, [1, 3])) for _ in "a")
-        assert list(progress(items, 1, None)) == [[None, None]]
+        items = (list(map_threads(task, "ab", n_jobs, [1, 3])) for _ in "a")
+        assert list(progress(items, 1)) == [[None, None]]
     assert sorted(filter(None, shares)) == [1 / 16, 3 / 16, 3 / 16, 9 / 16]
 
 

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from .._progress import bar, progress
 from .._provenance import versions
-from .._resources import check_memory, limit_blas, progress
+from .._resources import check_memory, limit_blas
 from ..decoding.engine.denoise import fit_denoiser
 from ..decoding.settings import Seed, make_seed
 from ..features import FeatureSpace
@@ -73,14 +74,16 @@ def time_arrivals(
     if covariates.n_free + 1 < FEWEST_CONCEPTS:
         return dict.fromkeys(spaces, nothing)
 
-    products, results = _sum_products(data, concepts), {}
-    for name in progress(spaces, len(spaces), "Timing arrivals"):
+    def time_space(space: FeatureSpace) -> Arrivals:
         # No brain data go into the components, so all concepts can.
         everything = np.ones(len(concepts), dtype=bool)
-        targets = spaces[name].targets(concepts).fit(everything, axes=False)
-        with limit_blas(len(concepts) < 500):
-            results[name] = _time_space(products, targets, covariates, nothing)
-    return results
+        targets = space.targets(concepts).fit(everything, axes=False)
+        return _time_space(products, targets, covariates, nothing)
+
+    with bar("Timing arrivals"), limit_blas(len(concepts) < 500):
+        products = _sum_products(data, concepts)
+        results = progress(map(time_space, spaces.values()), len(spaces))
+        return dict(zip(spaces, results, strict=True))
 
 
 def _confounds(data: ConceptData) -> np.ndarray:

@@ -126,7 +126,6 @@ def analyse(
             with suppress(NoSuchResult):  # the report says why
                 write_table(folder, name, tables[name](group), study)
         if REPORT in due:
-            logger.info("Drawing the report")
             write_report(folder, group, spaces, note=note, source=study)
         folder.remove_outdated(study)
     logger.info("\n\n".join([*findings(group), f"Open {folder.path / REPORT}"]))

@@ -1,6 +1,11 @@
 """Decoding over time: the estimators, `decode`, `decode_trials` and their result."""
 
-from .analysis import check_decoding, decode_concepts, warn_about_alphas
+from .analysis import (
+    check_decoding,
+    decode_concepts,
+    prepare_decoding,
+    warn_about_alphas,
+)
 from .estimators import CumulativeSlidingEstimator, ZeroShotRegressor
 from .patterns import compute_patterns, concept_patterns, target_patterns
 from .results import (
@@ -32,6 +37,7 @@ __all__ = [
     "WindowResult",
     "ZeroShotRegressor",
     "check_decoding",
+    "prepare_decoding",
     "check_target",
     "compute_patterns",
     "concept_patterns",

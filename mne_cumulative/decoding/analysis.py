@@ -8,13 +8,13 @@ import numpy as np
 from mne.utils import logger
 from sklearn.base import BaseEstimator
 
+from .._progress import bar, part, shares
 from .._provenance import versions
-from .._resources import part
 from ..features.space import FeatureSpace
 from ..inputs import ConceptData, count_bins, counted
 from .design import Plan, make_design
-from .engine import Problem, solve
-from .evidence import find_information
+from .engine import Problem, prepare, solve
+from .evidence import find_information, information_seconds
 from .permutations import draw_permutations
 from .results import Contrast, DecodingResult, WindowResult
 from .settings import Settings, SharedSettings
@@ -36,20 +36,11 @@ def decode_concepts(
     ``test`` is a second recording with the same channels: a fixed test set of other
     concepts or, with ``transfer``, what the folds' held-out concepts are taken from.
     """
-    design = make_design(data, test, transfer, list(spaces.values()), settings)
-    permutations, scheme = draw_permutations(design, settings)
-    targets = [space.targets(design.concepts) for space in spaces.values()]
-    plan = Plan(
-        design,
-        targets,
-        permutations,
-        settings.within_categories,
-        settings.keep_predictions,
-    )
+    plan, scheme = _plan(data, spaces, settings, test, transfer)
     record = dict(
         transfer=transfer,
         permuted=scheme,
-        n_concepts=len(design.concepts),
+        n_concepts=len(plan.design.concepts),
         excluded_concepts=list(data.excluded_concepts),
         excluded_test_trials=[] if test is None else list(test.excluded_trials),
     )
@@ -70,6 +61,46 @@ def decode_concepts(
     }
 
 
+def _plan(
+    data: ConceptData,
+    spaces: Mapping[Name, FeatureSpace],
+    settings: Settings,
+    test: ConceptData | None = None,
+    transfer: bool = False,
+) -> tuple[Plan, str]:
+    """Return the plan, and what its permutations shuffle."""
+    design = make_design(data, test, transfer, list(spaces.values()), settings)
+    permutations, scheme = draw_permutations(design, settings)
+    targets = [space.targets(design.concepts) for space in spaces.values()]
+    how = settings.within_categories, settings.keep_predictions
+    return Plan(design, targets, permutations, *how), scheme
+
+
+def _pose(
+    data: ConceptData,
+    plan: Plan,
+    estimator: BaseEstimator | None,
+    settings: SharedSettings,
+) -> Problem:
+    design, ridge = plan.design, settings.ridge
+    return Problem(
+        design.train_data,
+        design.test_data,
+        count_bins(settings.window_width, data.bin_width, len(data.times)),
+        tuple(settings.windows),
+        design.folds.splits,
+        plan.orders if design.refits else plan.orders[:1],
+        plan.targets,
+        settings.score,
+        None if ridge is None else ridge.alpha_grid(),
+        ridge is not None and bool(ridge.alpha_per_target),
+        estimator,
+        denoise=design.fit_denoiser if settings.denoise else None,
+        confounds=design.confounds,
+        keep_predictions=plan.keep_predictions,
+    )
+
+
 def analyse(
     data: ConceptData,
     scored: Plan,
@@ -84,23 +115,8 @@ def analyse(
     Returns a result for each set of targets, with ``record`` among its settings.
     """
     design, ridge, score = scored.design, settings.ridge, settings.score
-    width = count_bins(settings.window_width, data.bin_width, len(data.times))
-    problem = Problem(
-        design.train_data,
-        design.test_data,
-        width,
-        tuple(settings.windows),
-        design.folds.splits,
-        scored.orders if design.refits else scored.orders[:1],
-        scored.targets,
-        score,
-        None if ridge is None else ridge.alpha_grid(),
-        ridge is not None and bool(ridge.alpha_per_target),
-        estimator,
-        denoise=design.fit_denoiser if settings.denoise else None,
-        confounds=design.confounds,
-        keep_predictions=scored.keep_predictions,
-    )
+    problem = _pose(data, scored, estimator, settings)
+    width = problem.width
     n_tested = len(design.n_trials)
     logger.info(
         f"Decoding {counted(n_tested, 'trial' if score.by_fold else 'concept')} from "
@@ -130,12 +146,15 @@ def analyse(
         versions=versions(),
     )
     how = score.name, settings.correction
-    # Refits take most of the time, and without them the information test does.
-    share = 1 if not len(tested.permutations) else 0.9 if problem.n_fits > 1 else 0.4
-    with part(share):
-        solved = solve(problem, n_jobs)
-    with part(1 - share):
-        evidence = find_information(tested, width, settings, n_jobs)
+    prepare(problem, n_jobs)
+    solving, testing = shares(
+        [problem.seconds, information_seconds(tested, width, settings)]
+    )
+    with bar("Decoding"):
+        with part(solving):
+            solved = solve(problem, n_jobs)
+        with part(testing):
+            evidence = find_information(tested, width, settings, n_jobs)
     return [
         DecodingResult(
             windows={
@@ -174,11 +193,19 @@ def analyse(
 
 def check_decoding(
     data: ConceptData, spaces: Mapping[Name, FeatureSpace], settings: Settings
+) -> float:
+    """Raise now what `decode_concepts` would about its input; estimate its seconds."""
+    plan, _ = _plan(data, spaces, settings)
+    problem = _pose(data, plan, settings.estimator, settings)
+    return problem.seconds + information_seconds(plan, problem.width, settings)
+
+
+def prepare_decoding(
+    data: ConceptData, spaces: Mapping[Name, FeatureSpace], settings: Settings
 ) -> None:
-    """Raise now, with no fitting, what `decode_concepts` would about its input."""
-    count_bins(settings.window_width, data.bin_width, len(data.times))
-    design = make_design(data, None, False, list(spaces.values()), settings)
-    draw_permutations(design, replace(settings, n_permutations=0))
+    """Do the part of `decode_concepts` that serves all data on the same concepts."""
+    plan, _ = _plan(data, spaces, settings)
+    prepare(_pose(data, plan, settings.estimator, settings), None)
 
 
 def warn_about_alphas(settings: Settings, results: Iterable[DecodingResult]) -> None:

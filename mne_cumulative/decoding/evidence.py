@@ -1,5 +1,6 @@
 """The tests that need no refits: information in each window, and two checks."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,9 @@ from .._scaling import centre, too_weak
 from ..inputs import CUMULATIVE, WINDOW_KINDS, curve_kinds
 from ..inputs.confounds import remove_confounds
 from .design import Design, Plan
-from .information import Roles, information_z, order_weights, window_weights
+from .engine import costs
+from .engine.predictors import count_predictors
+from .information import PENALTIES, Roles, information_z, order_weights, window_weights
 from .permutations import restrict
 from .results import BEFORE_STIMULUS, TRIAL_ORDER, InformationTest
 from .settings import SharedSettings
@@ -22,8 +25,6 @@ def find_information(
 ) -> list[dict[str, InformationTest]]:
     """Return, for each feature space, the test of each kind and of each check."""
     design, targets, orders = plan.design, plan.targets, plan.orders
-    # A matrix has many cells, so it gets this test only for want of the refit test.
-    kinds = curve_kinds(settings.windows) if design.refits else settings.windows
     if len(orders) == 1 or len(design.concepts) < _FEWEST_ROWS:
         return [{} for _ in targets]
     roles = _find_roles(design)
@@ -43,7 +44,7 @@ def find_information(
 
     n_windows = design.train_data.shape[1] - width + 1
     tasks, shapes = [], {}
-    for name in kinds:
+    for name in _tested_kinds(design, settings):
         kind = WINDOW_KINDS[name]
         tasks += weigh(
             train, test, kind=kind, width=width, standardize=not settings.denoise
@@ -70,6 +71,25 @@ def find_information(
             }
         )
     return tests or [{} for _ in targets]
+
+
+def information_seconds(plan: Plan, width: int, settings: SharedSettings) -> float:
+    """Estimate how long `find_information` takes."""
+    (n, n_bins, n_channels), steps = plan.design.train_data.shape, []
+    n_windows, n_sums = n_bins - width + 1, len(plan.permutations) * len(plan.targets)
+    for name in _tested_kinds(plan.design, settings) if n_sums else ():
+        for window in range(n_windows):
+            size = count_predictors(
+                kind := WINDOW_KINDS[name], window, width, n_channels
+            )
+            n_tests = n_windows if kind.generalizes else 1
+            steps.append(costs.testing(n, size, len(PENALTIES) * n_tests, n_sums))
+    return costs.seconds(*steps)
+
+
+def _tested_kinds(design: Design, settings: SharedSettings) -> Sequence[str]:
+    # A matrix has many cells, so it gets this test only for want of the refit test.
+    return curve_kinds(settings.windows) if design.refits else settings.windows
 
 
 def _predictors(

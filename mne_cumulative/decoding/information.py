@@ -19,14 +19,16 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg, sparse
 
-from .._resources import advance, map_threads, part
+from .._progress import advance, part
+from .._resources import map_threads
 from .._scaling import centre
 from ..inputs import WindowKind
+from ..stats.mantel import permuted_products
 
 PENALTIES = np.array([0.1, 1, 10, 1000])  # times the Gram matrix's mean eigenvalue
 _WINDOWS_A_TASK = 5
+_WEIGHING = 0.7  # about its share of the time, which paces the bar
 _WEIGHT_BYTES = 1.2e9  # of packed H's held at once
-_BLOCK_VALUES = 2**21  # of reordered K's held by a thread
 _SINGLE_PRECISION_FROM = 500  # concepts; it halves time and memory, and moves z by 1e-5
 
 # Yields (scales, tested, trained) stacks of weights: four scales for each test.
@@ -246,7 +248,7 @@ def information_z(
     grams = [each @ each.T for each in targets]
     if roles.is_fixed:
         run = partial(_fixed_test_set, grams, roles, orders)
-        parts = list(map_threads(run, tasks, n_jobs, "Information test"))
+        parts = list(map_threads(run, tasks, n_jobs))
     else:
         parts = list(_cross_validated(tasks, grams, roles, orders, n_jobs))
     statistics = np.concatenate(parts, axis=2)
@@ -277,10 +279,9 @@ def _cross_validated(
     """Yield the (spaces, orders, tests x scales) statistics of some tasks at a time."""
     n = orders.shape[1]
     dtype = _precision(n)
-    flat_grams = [_u_centre(gram).astype(dtype).ravel() for gram in grams]
+    squares = np.array([_u_centre(gram) for gram in grams], dtype)
     first, second = np.triu_indices(n, 1)
     upper, lower = first * n + second, second * n + first
-    starts = np.searchsorted(first, np.arange(n))
 
     def pack(packed: np.ndarray, task: tuple[Weights, int]) -> None:
         weights = (scale for stack in task[0]() for scale in stack)
@@ -290,15 +291,6 @@ def _cross_validated(
                 matrix[np.ix_(roles.tested, roles.trained)] = block
             np.add(matrix.take(upper), matrix.take(lower), out=out)
 
-    def multiply(packed: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        entries = np.hstack([orders[:, [i]] * n + orders[:, i + 1 :] for i in rows])
-        block = packed[:, starts[rows[0]] : starts[rows[-1] + 1]]
-        return np.array([gram.take(entries) @ block.T for gram in flat_grams], float)
-
-    blocks = np.split(
-        np.arange(n - 1),
-        np.flatnonzero(np.diff(starts[:-1] * len(orders) // _BLOCK_VALUES)) + 1,
-    )
     sizes = len(PENALTIES) * np.array([count for _, count in tasks])
     n_rounds = np.ceil(
         sizes.sum() * len(upper) * np.dtype(dtype).itemsize / _WEIGHT_BYTES
@@ -309,15 +301,12 @@ def _cross_validated(
         work = [
             partial(pack, out, tasks[k]) for out, k in zip(parts, some, strict=True)
         ]
-        share = sizes[some].sum() / sizes.sum() / 2
-        with part(share):
-            list(map_threads(operator.call, work, n_jobs, "Information test: weights"))
-        with part(share):
-            products = map_threads(
-                partial(multiply, packed), blocks, n_jobs, "Information test"
-            )
-            statistics = sum(products, np.zeros(1))
-        del packed, parts, work, products
+        share = sizes[some].sum() / sizes.sum()
+        with part(share * _WEIGHING):
+            list(map_threads(operator.call, work, n_jobs))
+        with part(share * (1 - _WEIGHING)):
+            statistics = permuted_products(packed, squares, orders, n_jobs)
+        del packed, parts, work
         yield statistics
 
 

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from .._docs import fill_doc
 from .._options import takes_options
+from .._progress import bar
 from .._scaling import centre
 from ..features.space import FeatureSpace
 from ..inputs import (
@@ -143,6 +144,7 @@ def target_patterns(
     )
 
 
+@bar("Patterns")
 def _patterns(
     data: ConceptData,
     targets: np.ndarray,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from PIL.Image import Image
 
 from .._extras import import_extra
-from .._resources import progress
+from .._progress import bar
 from ..inputs import Labels, list_labels
 from ._docs import fill_features_doc
 from .images import Colour, Pictures, imagenet_input, list_images, read_image
@@ -97,8 +97,8 @@ def network_features(
 
     starts = range(0, len(paths), batch_size)
     batches = (load(paths[start : start + batch_size]) for start in starts)
-    shown = progress(batches, len(starts), "Pictures")
-    outputs = record_layers(model, shown, len(paths), passes, device, pooling)
+    with bar("Pictures"):
+        outputs = record_layers(model, batches, len(paths), passes, device, pooling)
     origin = dict(model=type(model).__name__, pooling=pooling)
     return {
         layer: template.replace(

@@ -9,7 +9,7 @@ from PIL import Image
 
 from .._extras import import_extra
 from .._files import PathLike
-from .._resources import progress
+from .._progress import advance, bar
 from ..inputs import Labels, as_labels, is_missing, label_key, list_labels
 from ._docs import fill_features_doc
 from .images import Colour, Pictures, list_images, read_image
@@ -105,11 +105,11 @@ def pretrained_features(
         pictures = ([read_image(paths[r], background) for r in part] for part in parts)
         batches = map(encoder.prepare, pictures)
     responses = Responses(len(labels), pooling)
-    for part, inputs in zip(
-        parts, progress(batches, len(parts), "Stimuli"), strict=True
-    ):
-        for name, state in encoder.respond(inputs, names).items():
-            responses.store(name, part, state)
+    with bar("Stimuli"):
+        for part, inputs in zip(parts, batches, strict=True):
+            for name, state in encoder.respond(inputs, names).items():
+                responses.store(name, part, state)
+            advance(1 / len(parts))
     return {
         name: template.replace(
             vectors=vectors,

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._progress import advance
 from .._resources import check_memory
 from ..inputs import list_labels
 
@@ -42,6 +43,7 @@ def record_layers(
             for part in [batch] if recorder.rows else batch.tensor_split([1]):
                 if len(part):
                     recorder.run(model, part.to(like))
+            advance(len(batch) / n_images)
     return recorder.responses.finish()
 
 

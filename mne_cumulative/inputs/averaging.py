@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import mne
 import numpy as np
 
+from .._progress import advance, bar
 from .._resources import check_memory
 from .labels import (
     Labels,
@@ -59,6 +60,7 @@ def label_trials(trials: Trials, known: Labels) -> tuple[np.ndarray, np.ndarray]
     return concepts, rows
 
 
+@bar("Reading")
 def average_trials(
     trials: Trials,
     concepts: np.ndarray,
@@ -77,11 +79,14 @@ def average_trials(
         size = 8 * len(rows) * len(trials.ch_names) * reduce(trials.times).size
         check_memory(size, "Keeping the trials", "Use reject=None, or average first.")
         stored = [reduce(array) for array in trials.read()]
+    share = 1 / (len(rows) * (1 + noise))  # of each trial, each time that it is read
 
     def read() -> Iterator[tuple[np.ndarray, int, float]]:
         arrays = stored or map(reduce, trials.read())
-        each = zip(arrays, rows, trials.weights, strict=True)
-        return (trial for trial in each if trial[1] >= 0)
+        for array, row, weight in zip(arrays, rows, trials.weights, strict=True):
+            advance(share)
+            if row >= 0:
+                yield array, row, weight
 
     data, counts, moments = _average(read(), len(concepts), skip)
     excluded = np.empty(0, int)

@@ -12,6 +12,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from .._files import safe_name
+from .._progress import bar, part
 
 # MNE's page has no viewport, and a side bar that would fill a phone's screen.
 _HEAD = '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -71,9 +72,16 @@ def render(sections: Sections, title: str) -> tuple[mne.Report, dict[str, bytes]
     report.include += _HEAD
     report.add_custom_css(_CSS)
     figures: dict[str, bytes] = {}
-    for heading, blocks in sections.items():
-        if content := "".join(_to_html(block, figures) for block in blocks):
-            report.add_html(content, heading)
+    with bar("Drawing the report"):
+        listed = {heading: list(blocks) for heading, blocks in sections.items()}
+        n_plots = sum(isinstance(b, Plot) for blocks in listed.values() for b in blocks)
+        for heading, blocks in listed.items():
+            content = ""
+            for block in blocks:
+                with part(1 / n_plots if isinstance(block, Plot) else 0):
+                    content += _to_html(block, figures)
+            if content:
+                report.add_html(content, heading)
     return report, figures
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._docs import fill_doc
+from .._progress import bar, progress
 from ..inputs import check_windows
 from ..stats.clusters import sign_flip_test, sign_flips
 from ._base import check_alpha, check_group, find_windows
@@ -97,8 +98,8 @@ def rsa_cluster_test(
     groups = _by_model(results)
     flips = sign_flips(len(results), n_permutations, tail, rng)
     check_alpha(alpha, flips)
-    tests = {}
-    for name, group in groups.items():
+
+    def test(group: list[SearchlightResult]) -> ClusterResult:
         first = group[0]
         kinds = check_windows(windows or first.windows, first.windows)
         columns = find_windows(first.times, first.times if times is None else times)
@@ -112,13 +113,12 @@ def rsa_cluster_test(
             tail=tail,
             per_map=not correct_windows,
             n_jobs=n_jobs,
-            message="Cluster test" if name is None else f"Cluster test, {name}",
         )
         shape = (len(kinds), len(first.layout.rows), len(first.times))
         t_values, ids = np.full(shape, np.nan), np.full(shape, -1, dtype=np.int32)
         t_values[..., columns] = found.t.reshape(values.shape[1:]).mT
         ids[..., columns] = found.cluster_ids.reshape(values.shape[1:]).mT
-        tests[name] = ClusterResult(
+        return ClusterResult(
             scores={k: np.mean([r.scores[k] for r in group], axis=0) for k in kinds},
             times=first.times,
             bin_width=first.bin_width,
@@ -137,6 +137,10 @@ def rsa_cluster_test(
             joint=bool(joint),
             correct_windows=bool(correct_windows),
         )
+
+    with bar("Cluster tests"):
+        done = progress(map(test, groups.values()), len(groups))
+        tests = dict(zip(groups, done, strict=True))
     return tests if isinstance(results[0], Mapping) else tests[None]
 
 

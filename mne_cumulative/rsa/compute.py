@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._options import takes_options
+from .._progress import bar
 from .._resources import check_memory
 from ..features import FeatureSpace
 from ..inputs import (
@@ -88,6 +89,7 @@ def sensor_rdms(
     return crossnobis_rdms(trials, windows, runs)
 
 
+@bar("RDMs")
 def compute_rdms(
     data: ConceptData,
     windows: str | Sequence[str] = DEFAULT_WINDOWS,
@@ -114,6 +116,7 @@ def compute_rdms(
     return replace(_result(data, kinds, rdms, metric, again), norms=norms)
 
 
+@bar("RDMs")
 def crossnobis_rdms(
     trials: ConceptData,
     windows: str | Sequence[str] = DEFAULT_WINDOWS,

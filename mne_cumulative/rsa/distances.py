@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from .._resources import progress
+from .._progress import progress
 
 
 def pattern_norms(patterns: np.ndarray, cumulative: bool) -> np.ndarray:
@@ -26,7 +26,7 @@ def pattern_norms(patterns: np.ndarray, cumulative: bool) -> np.ndarray:
 def euclidean(patterns: np.ndarray, cumulative: Sequence[bool]) -> list[np.ndarray]:
     """Return mean squared differences, shape (n_bins, n_pairs) for each kind."""
     bins = (patterns - patterns[0]).transpose(2, 0, 1)
-    rdms = [_distances(each @ each.T) for each in progress(bins, len(bins), "RDMs")]
+    rdms = [_distances(each @ each.T) for each in progress(bins, len(bins))]
     return _over_windows(np.array(rdms) / patterns.shape[1], cumulative)
 
 
@@ -46,7 +46,7 @@ def crossnobis(
     present = np.sign(counts)
     n_terms = np.outer(present.sum(axis=1), present.sum(axis=1)) - present @ present.T
     rdms = []
-    for each in progress(trials.transpose(2, 0, 1), trials.shape[2], "RDMs"):
+    for each in progress(trials.transpose(2, 0, 1), trials.shape[2]):
         means = np.zeros((*counts.shape, trials.shape[1]))
         shares = (each - each.mean(axis=0)) / counts[rows, runs, np.newaxis]
         np.add.at(means, (rows, runs), shares)

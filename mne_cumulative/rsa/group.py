@@ -2,25 +2,28 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, starmap
 from typing import overload
 
 import mne
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.spatial.distance import squareform
 
-from .._resources import check_memory, map_threads, progress
+from .._progress import bar, part, progress, shares
+from .._resources import check_memory
 from ..features import FeatureSpace
 from ..inputs import Labels, counted, label_key
 from ..stats import correct_pvalues, permutation_pvalues
 from ..stats.clusters import sign_flip_test, sign_flips
+from ..stats.mantel import permuted_products
 from ..viz.rsa import AxesGrid, plot_group_curves
 from ._base import WindowedResult, check_alpha, check_group, fill_rsa_doc
-from .distances import pair_indices
 from .models import Comparison, Features, Model, Models, Name, confound_mapping
 from .sensors import Curves, SensorRDMs
 
-_TASK_SIZE = 2e6  # permuted distances in one matrix product
+_PERMUTING_OVER_RANKING = 0.004  # the time of one permutation; it paces the bar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -204,21 +207,28 @@ def sensor_rsa_test(
         parts = np.split(values, len(first.windows), axis=-1)
         return dict(zip(first.windows, parts, strict=True))
 
-    tests = []
-    for comparison, mapping, rivals in _plans(
-        models, first.concepts, rsa_metric, columns
-    ):
-        ranked = comparison.ranked
-        each = (np.array([*r._units(first.windows, mapping, ranked)]) for r in group)
-        units = list(progress(each, len(group), "Ranking RDMs"))
+    def test(
+        comparison: Comparison, mapping: np.ndarray | None, rivals: list[str]
+    ) -> list[SensorRSATest]:
+        ranked, tests = comparison.ranked, []
+        # Ranking is done for each participant, and again for the noise ceiling.
+        ranking, pooling, permuting = shares(
+            [len(group), len(group) + 1, n_permutations * _PERMUTING_OVER_RANKING]
+        )
+        with part(ranking):
+            each = (
+                np.array([*r._units(first.windows, mapping, ranked)]) for r in group
+            )
+            units = list(progress(each, len(group)))
         total = sum(units[1:], units[0])
         ceiling = np.full((2, len(total)), np.nan)
-        if not rivals and not comparison.partial:
-            ceiling = _noise_ceiling(units, total, ranked)
+        with part(pooling):
+            if not rivals and not comparison.partial:
+                ceiling = _noise_ceiling(units, total, ranked)
         scores = comparison.finish(np.array([u @ comparison.units.T for u in units]))
-        nulls = _permute_concepts(
-            *comparison.sides(total), n_permutations, seed, n_jobs
-        )
+        with part(permuting):
+            sides = comparison.sides(total)
+            nulls = _permute_concepts(*sides, n_permutations, seed, n_jobs)
         for index, null in enumerate(nulls):
             values = scores[..., index]
             p = [permutation_pvalues(x[0], x[1:], 1) for x in (flips @ values, null)]
@@ -240,7 +250,12 @@ def sensor_rsa_test(
                     n_permutations=int(n_permutations),
                 )
             )
-    return models.like_features(tests)
+        return tests
+
+    with bar("Sensor RSA"):
+        plans = list(_plans(models, first.concepts, rsa_metric, columns))
+        done = progress(starmap(test, plans), len(plans))
+        return models.like_features(list(chain.from_iterable(done)))
 
 
 def _plans(
@@ -294,13 +309,8 @@ def _permute_concepts(
     n_concepts = int(np.sqrt(2 * total.shape[1])) + 1
     orders = np.tile(np.arange(n_concepts), (n_permutations, 1))
     orders[1:] = np.random.default_rng(seed).permuted(orders[1:], axis=1)
-
-    def score(some: np.ndarray) -> np.ndarray:
-        return models[:, pair_indices(some, n_concepts)] @ total.T
-
-    step = max(1, int(_TASK_SIZE / models.size))
-    tasks = np.split(orders, range(step, n_permutations, step))
-    return np.hstack(list(map_threads(score, tasks, n_jobs, "Permuting concepts")))
+    squares = np.array([squareform(model) for model in models])
+    return permuted_products(total, squares, orders, n_jobs)
 
 
 def _noise_ceiling(
@@ -317,7 +327,7 @@ def _noise_ceiling(
         return np.vecdot(own, pools[:-1]).mean(), (own @ pools[-1]).mean()
 
     windows = map(ceiling, range(len(total)))
-    return np.transpose([*progress(windows, len(total), "Noise ceiling")])
+    return np.transpose([*progress(windows, len(total))])
 
 
 def _correct(

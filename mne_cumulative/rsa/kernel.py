@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._compile import compiled
-from .._resources import advance, progress
+from .._progress import advance, progress
 
 # A block of RDMs and its sort keys should stay in a core's own cache.
 _BLOCK_BYTES = 2**18
@@ -36,7 +36,7 @@ def window_rdms(data: np.ndarray, cumulative: Sequence[bool]) -> np.ndarray:
     rdms = np.empty((len(cumulative), n_bins, n_concepts * (n_concepts - 1) // 2))
     buffer = np.empty((1, len(cumulative), rdms.shape[2]))
     blocks = _fill_blocks(data, np.arange(n_series), np.array(cumulative), buffer)
-    for at, (block,) in progress(blocks, n_bins, "RDMs"):
+    for at, (block,) in progress(blocks, n_bins):
         rdms[:, at] = np.where(block < _FLAT_RANGE, 0, block)
     return rdms
 

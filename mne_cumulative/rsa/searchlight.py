@@ -11,7 +11,8 @@ from joblib import Parallel, delayed
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from .._options import option, takes_options
-from .._resources import check_memory, count_threads, map_threads, progress
+from .._progress import bar, progress
+from .._resources import check_memory, count_threads, map_threads
 from ..inputs import (
     DEFAULT_WINDOWS,
     ConceptData,
@@ -165,6 +166,7 @@ def searchlight_rsa(
     return searchlight_concepts(data, features, src, n_jobs=n_jobs, **options)
 
 
+@bar("Searchlight")
 def searchlight_concepts(
     data: ConceptData,
     features: Features,
@@ -256,12 +258,10 @@ def _score(
             models=comparison.units,
             ranked=comparison.ranked,
         )
-        return map(
-            comparison.finish, map_threads(score, tasks, n_workers, "Searchlight")
-        )
+        return map(comparison.finish, map_threads(score, tasks, n_workers))
     metrics = settings.stc_rdm_metric, settings.stc_rdm_params, settings.rsa_metric
     job = delayed(other_metrics.score_patches)
     # mne-rsa loops in Python, so it needs processes to use several cores.
     parallel = Parallel(min(n_workers, len(tasks)), "loky", return_as="generator")
     blocks = parallel(job(data, task, cumulative, rdms, *metrics) for task in tasks)
-    return progress(blocks, len(tasks), "Searchlight")
+    return progress(blocks, len(tasks))

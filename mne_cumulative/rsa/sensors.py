@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
 
-from .._resources import progress
+from .._progress import bar, progress
 from ..features import FeatureSpace
 from ..inputs import (
     Labels,
@@ -144,7 +144,6 @@ class SensorRDMs(WindowedResult):
         kinds: Sequence[str],
         mapping: np.ndarray | None,
         ranked: bool,
-        message: str | None = None,
     ) -> Iterator[np.ndarray]:
         """Yield each window's RDM after ``mapping``, scaled as by `unit_rdms`."""
         from .kernel import unit_rdms
@@ -164,7 +163,7 @@ class SensorRDMs(WindowedResult):
             return unit_rdms(rdm[np.newaxis], ranked)[0]
 
         cells = list(product(kinds, range(len(self.times))))
-        return progress(starmap(unit, cells), len(cells), message)
+        return progress(starmap(unit, cells), len(cells))
 
     @overload
     def rsa(self, features: Model, **options: Any) -> Curves: ...
@@ -201,8 +200,9 @@ class SensorRDMs(WindowedResult):
         mapping = confound_mapping(brain._confounds(confounds)[0])
         rdms = models.rdms(brain.concepts, rsa_metric, mapping)
         comparison = Comparison(rdms, rsa_metric)
-        units = brain._units(self.windows, mapping, comparison.ranked, "RSA")
-        plain = np.array([comparison.units @ unit for unit in units])
+        units = brain._units(self.windows, mapping, comparison.ranked)
+        with bar("RSA"):
+            plain = np.array([comparison.units @ unit for unit in units])
         return models.like_features(
             dict(zip(self.windows, np.split(curves, len(self.windows)), strict=True))
             for curves in comparison.finish(plain).T

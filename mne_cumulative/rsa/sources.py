@@ -10,6 +10,7 @@ from mne.io.constants import FIFF
 from mne.minimum_norm import InverseOperator, apply_inverse, prepare_inverse_operator
 
 from .._options import takes_options
+from .._progress import advance, bar
 from .._resources import check_memory
 from ..features import FeatureSpace
 from ..inputs import (
@@ -133,6 +134,7 @@ def estimate_sources(
     )
 
 
+@bar("Source estimates")
 def _apply(
     data: ConceptData,
     inverse: InverseOperator,
@@ -189,4 +191,5 @@ def _apply(
             stc = morph.apply(stc, verbose=False)
         by_concept = stc.data.reshape(*shape[1:-1], -1, n_times)
         values[start : start + step] = np.moveaxis(by_concept, -2, 0)
+        advance(step / n_concepts)
     return values, stc

@@ -67,7 +67,6 @@ def sign_flip_test(
     tail: int,
     per_map: bool = False,
     n_jobs: int | None = None,
-    message: str | None = None,
 ) -> Clusters:
     """Test clusters of one-sample t values by their mass, the sum of t.
 
@@ -88,8 +87,6 @@ def sign_flip_test(
         over the maps. True compares it with those of its own map.
     n_jobs : int | None
         The number of threads; results do not depend on it.
-    message : str | None
-        The name of the progress bar. None shows none.
 
     Returns
     -------
@@ -127,7 +124,7 @@ def sign_flip_test(
         signs = flips[task[1] : task[1] + step]
         return kernel.largest_masses(units[task[0]], signs, limit, tail, *edges)
 
-    null = np.concatenate(list(map_threads(largest, tasks, n_jobs, message)))
+    null = np.concatenate(list(map_threads(largest, tasks, n_jobs)))
     null = null.reshape(n_maps, len(flips))
 
     ids = np.full((n_maps, n_points), -1, dtype=np.int32)

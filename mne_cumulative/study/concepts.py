@@ -9,17 +9,19 @@ from typing import Any
 import mne
 from mne.utils import logger
 
+from .._progress import bar, part
 from ..arrivals import read_arrivals, time_arrivals
 from ..decoding import (
     DecodingResult,
     Settings,
     check_decoding,
     decode_concepts,
+    prepare_decoding,
     read_decoding,
     warn_about_alphas,
 )
 from ..features import FeatureSpace
-from ..inputs import GENERALIZING, ConceptData, count_bins, unique_labels
+from ..inputs import GENERALIZING, ConceptData, unique_labels
 from .group import GroupResult
 from .loading import blaming
 from .participants import Gathered, grand_average, mean_confounds
@@ -52,23 +54,24 @@ class Decoding:
         if len(set(labels)) > 1 and settings.concept_pool is None:
             pool, _ = unique_labels([label for own in labels for label in own])
             settings = replace(settings, concept_pool=pool)
+        self.seconds: dict[str | None, float] = {}
         for name, one in data.items():
             with blaming(name):
-                check_decoding(one, spaces, settings)
+                self.seconds[name] = check_decoding(one, spaces, settings)
         self.spaces, self.settings = spaces, settings
         self.no_grand_average: str | None = None
         self.inputs: dict[str | None, tuple[ConceptData, Settings]] = {}
         try:
             if average:  # the longest job goes first, so that workers finish together
-                check_decoding(mean := grand_average(data), spaces, settings)
+                mean = grand_average(data)
                 own = add_matrix(settings, len(mean.concepts), generalize)
+                self.seconds[None] = check_decoding(mean, spaces, own)
                 self.inputs[None] = mean, own
         except ValueError as error:
             self.no_grand_average = str(error)
             logger.warning(f"There is no grand average. {error}")
         self.inputs |= {name: (one, settings) for name, one in data.items()}
         self.jobs = {name: self._job(name) for name in self.inputs}
-        self._fitted: set[tuple[object, ...]] = set()
 
     def _job(self, name: str | None) -> Job[FeatureSpace, DecodingResult]:
         data, settings = self.inputs[name]
@@ -80,7 +83,8 @@ class Decoding:
             model: result_file(owner, f"decoding-{model}", *keys, space.digest)
             for model, space in self.spaces.items()
         }
-        return Job(partial(_decode, data, settings), self.spaces, files)
+        compute = partial(_decode, data, settings)
+        return Job(compute, self.spaces, files, self.seconds[name])
 
     def files(self) -> dict[str, Any]:
         """Return this part of the study's index."""
@@ -95,7 +99,7 @@ class Decoding:
         names = [name for name in self.jobs if name is not None]
         if len(names) == 1 and None in self.jobs:
             # One participant is their own average.
-            results = store.run({None: self.jobs[None]}, *how)
+            results = store.run({None: self.jobs[None]}, *how, 1, self._fit_spaces)
             job = Job(self._own_windows, results[None], self.jobs[names[0]].files)
             results |= store.run({names[0]: job}, *how)
         else:
@@ -118,16 +122,14 @@ class Decoding:
             for model, one in results.items()
         }
 
-    def _fit_spaces(self, name: str | None) -> None:
-        """Decode one window, so that workers get each fold's targets ready made."""
-        data, settings = self.inputs[name]
-        if (concepts := tuple(data.concepts.tolist())) not in self._fitted:
-            self._fitted.add(concepts)
-            n_bins = count_bins(settings.window_width, data.bin_width, len(data.times))
-            start = replace(
-                data, data=data.data[..., :n_bins], times=data.times[:n_bins]
-            )
-            _decode(start, replace(settings, n_permutations=0), self.spaces)
+    def _fit_spaces(self, names: list[str | None]) -> None:
+        """Fit each fold's targets once, for all jobs and workers."""
+        inputs = map(self.inputs.__getitem__, names)
+        distinct = {tuple(each[0].concepts.tolist()): each for each in inputs}
+        with bar("Fitting feature spaces"):
+            for data, settings in distinct.values():
+                with part(1 / len(distinct)):
+                    prepare_decoding(data, self.spaces, settings)
 
 
 class ConfoundsLeftIn:

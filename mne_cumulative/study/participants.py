@@ -10,7 +10,7 @@ import mne
 import numpy as np
 import pandas as pd
 
-from .._resources import progress
+from .._progress import bar, part
 from ..arrivals import filter_noise
 from ..features import FeatureSpace
 from ..inputs import (
@@ -62,6 +62,7 @@ def list_sources(
     return {name: (source, covs[name]) for name, source in sources.items()}
 
 
+@bar("Reading")
 def gather_participants(
     participants: Participants,
     spaces: Mapping[Name, FeatureSpace],
@@ -76,10 +77,10 @@ def gather_participants(
     sources = list_sources(participants, noise_cov)
     known = [label for space in spaces.values() for label in space.labels]
     data, sensors, filtered = found = Gathered({}, {}, {})
-    for name in progress(sources, len(sources), "Reading"):
+    for name in sources:
         # A lone recording that was given no name needs none in an error.
         alone = len(sources) == 1 and not isinstance(participants, Mapping)
-        with nullcontext() if alone else blaming(name):
+        with part(1 / len(sources)), nullcontext() if alone else blaming(name):
             source, cov = sources[name]
             cov, recording = load(cov, mne.read_cov), load_epochs(source)
             picked = selection.gather(recording, known, noise=keep_noise or arrivals)

@@ -13,6 +13,7 @@ from mne.minimum_norm import InverseOperator, read_inverse_operator
 from scipy import sparse
 
 from .._options import describe
+from .._progress import part, progress
 from ..decoding import Settings
 from ..features import FeatureSpace
 from ..inputs import ConceptData
@@ -153,15 +154,18 @@ class Similarity:
 
 
 def _mean_rdms(inputs: Mapping[str, list[ConceptData]]) -> dict[str, SensorRDMs]:
-    each = map(compute_rdms, inputs["rdms"])  # one participant's in memory at a time
+    # One participant's are in memory at a time.
+    each = progress(map(compute_rdms, inputs["rdms"]), len(inputs["rdms"]))
     return {"rdms": reduce(lambda mean, one: average_rdms([mean, one]), each)}
 
 
 def _test_rdms(
     data: list[ConceptData], options: dict[str, int], spaces: Mapping[str, FeatureSpace]
 ) -> dict[str, SensorRSATest]:
-    rdms = [compute_rdms(one) for one in data]
-    return sensor_rsa_test(rdms, spaces, verbose=False, **options)
+    with part(0.2):
+        rdms = list(progress(map(compute_rdms, data), len(data)))
+    with part(0.8):
+        return sensor_rsa_test(rdms, spaces, verbose=False, **options)
 
 
 def _searchlight_jobs(
@@ -232,8 +236,10 @@ def _searchlight(
 ) -> Mapping[str, SearchlightResult]:
     anatomy = load(inverse, read_inverse_operator), load(morph, mne.read_source_morph)
     with mne.use_log_level("WARNING"):
-        sources = estimate_sources(data, *anatomy, **inverse_options)
-        maps = searchlight_concepts(sources, spaces, src, **options)
+        with part(0.2):
+            sources = estimate_sources(data, *anatomy, **inverse_options)
+        with part(0.8):
+            maps = searchlight_concepts(sources, spaces, src, **options)
     return cast(dict[str, SearchlightResult], maps)
 
 

@@ -10,8 +10,8 @@ import joblib
 from mne.utils import logger
 
 from .._files import PathLike, make_folder, safe_name
+from .._progress import bar, progress
 from .._provenance import versions
-from .._resources import progress
 
 
 class Saved(Protocol):
@@ -39,6 +39,7 @@ class Job(Generic[Value, Result]):
     compute: Callable[[dict[str, Value]], Mapping[str, Result]]  # of some inputs
     inputs: Mapping[str, Value]  # by feature space
     files: Mapping[str, str]  # likewise
+    seconds: float = 1  # an estimate, to weigh it against the other jobs
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,11 @@ class Store:
         read: Callable[[Path], Saved],
         message: str,
         n_jobs: int | None = 1,
-        before_sending: Callable[[Key], object] = lambda key: None,
+        prepare: Callable[[list[Key]], object] = lambda keys: None,
     ) -> dict[Key, dict[str, Result]]:
         """Return every job's results, computing those that are not kept yet.
 
-        ``before_sending`` is called for each job that goes to another worker.
+        ``prepare`` is first told which jobs those are.
         """
         kept = {key: self._read(job.files, read) for key, job in jobs.items()}
         results = cast(dict[Key, dict[str, Result]], kept)  # as their names say
@@ -74,18 +75,21 @@ class Store:
         }
         if n_kept := len(jobs) - len(calls):
             logger.info(f"{message}: reusing {n_kept} of {len(jobs)} results")
-        if joblib.effective_n_jobs(n_jobs) > 1:
-            for key in calls:
-                before_sending(key)
+        prepare(list(calls))
+        # Jobs start in order, and so end in about that order.
+        costs = [jobs[key].seconds for key in calls]
         finished = _as_finished(list(calls.values()), n_jobs)
-        for key, computed in progress(finished, len(calls), message):
-            results[key].update(computed)
-            if self.folder is not None:
-                for name, result in computed.items():
-                    path = self.folder / jobs[key].files[name]
-                    make_folder(path.parent)
-                    result.save(path)
+        with bar(message):
+            for key, computed in progress(finished, costs):
+                results[key].update(computed)
+                self._save(computed, jobs[key].files)
         return {k: {m: results[k][m] for m in job.files} for k, job in jobs.items()}
+
+    def _save(self, results: Mapping[str, Saved], files: Mapping[str, str]) -> None:
+        if self.folder is not None:
+            for name, result in results.items():
+                make_folder((path := self.folder / files[name]).parent)
+                result.save(path)
 
     def _read(
         self, files: Mapping[str, str], read: Callable[[Path], Saved]

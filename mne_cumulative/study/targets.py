@@ -8,7 +8,7 @@ from typing import Any
 import mne
 
 from .._options import describe
-from .._resources import progress
+from .._progress import bar, part
 from ..decoding import (
     NOT_FOR_TRIALS,
     DecodingResult,
@@ -50,11 +50,14 @@ class Targets:
         self, participants: Participants, noise_cov: NoiseCovs, settings: TrialSettings
     ) -> None:
         sources, outlines, keys = list_sources(participants, noise_cov), {}, {}
-        for name in progress(sources, len(sources), "Reading"):
-            with blaming(name):
-                data = _gather(*sources[name], settings)
-            keys[name] = data.key()
-            outlines[name] = replace(data, data=data.data[:, :1].copy(), before=None)
+        with bar("Reading"):
+            for name, source in sources.items():
+                with part(1 / len(sources)), blaming(name):
+                    data = _gather(*source, settings)
+                keys[name] = data.key()
+                outlines[name] = replace(
+                    data, data=data.data[:, :1].copy(), before=None
+                )
         check_times(outlines)
         settings = settings.settled(list(outlines.values()))
         model, self.jobs = str(settings.name("target")), {}
@@ -88,5 +91,8 @@ def _decode(
     cov: Source[mne.Covariance] | None,
     models: Mapping[str, TrialSettings],
 ) -> dict[str, DecodingResult]:
+    ((model, settings),) = models.items()
     with mne.use_log_level("ERROR"):
-        return {m: decode_target(_gather(source, cov, s), s) for m, s in models.items()}
+        with part(0):
+            data = _gather(source, cov, settings)
+        return {model: decode_target(data, settings)}

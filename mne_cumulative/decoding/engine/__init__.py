@@ -5,7 +5,7 @@
 
 from .denoise import fit_denoiser
 from .problem import Problem, Split
-from .schedule import solve
+from .schedule import prepare, solve
 from .scores import Scoring
 from .solvers import fitted_values
 from .totals import Scores
@@ -17,5 +17,6 @@ __all__ = [
     "Split",
     "fit_denoiser",
     "fitted_values",
+    "prepare",
     "solve",
 ]

@@ -24,13 +24,14 @@ class Cost(NamedTuple):
     """What one window of one fold takes, for all pairings and feature spaces."""
 
     seconds: float
+    set_up: float  # the seconds of it that come before any pairing
     n_bytes: float
     by_forms: bool
 
 
 def seconds(*steps: Work) -> float:
     """Return the time that some steps take."""
-    return float(np.sum(np.array(steps) @ SECONDS))
+    return float(np.sum(np.reshape(steps, (-1, len(SECONDS))) @ SECONDS))
 
 
 def scaling(n_values: int) -> Work:
@@ -70,6 +71,12 @@ def by_forms(n: int, n_alphas: int, n_choices: int) -> Work:
 def predicting(inner: int, t: int, n_columns: int) -> Work:
     """Count the work of predicting and scoring, from ``inner`` weights a target."""
     return t * inner * n_columns, 2 * t * n_columns, 0, 0
+
+
+def testing(n: int, n_predictors: int, n_weights: int, n_sums: int) -> Work:
+    """Count the work of the information test on some (n, n) weights of a window."""
+    size = n_weights * n * n
+    return size * (min(n, n_predictors) + n_sums / 2), 8 * size, 10 * n_weights, 0
 
 
 @lru_cache(maxsize=1024)
@@ -112,7 +119,7 @@ def window_cost(
     # A few arrays of each size are alive at once, with 8 bytes a value.
     n_bytes = 24 * ((n + t) * (r + max(n_targets)) + t * n_candidates)
     if not n_alphas:
-        return Cost(n_fits * len(n_targets) * seconds(set_up), n_bytes, False)
+        return Cost(n_fits * len(n_targets) * seconds(set_up), 0, n_bytes, False)
     direct, forms = [set_up], [set_up, building_forms(n, r, n_alphas, t)]
     for q in n_targets:
         fractions = not per_target and fractions_pay_off(n, r, n_alphas, q)
@@ -122,6 +129,11 @@ def window_cost(
         forms += [by_forms(n, n_alphas, n_fits * (q if per_target else 1))]
     form_bytes = n_rhos * n_alphas * n * (5 * n + 8 * t)
     allows_forms &= form_bytes < _MAX_FORM_BYTES and n_fits > 1
-    if allows_forms and seconds(*forms) < seconds(*direct):
-        return Cost(n_rhos * seconds(*forms), n_rhos * n_bytes + form_bytes, True)
-    return Cost(n_rhos * seconds(*direct), n_rhos * n_bytes, False)
+    on_forms = allows_forms and seconds(*forms) < seconds(*direct)
+    steps, n_first = (forms, 2) if on_forms else (direct, 1)
+    return Cost(
+        n_rhos * seconds(*steps),
+        n_rhos * seconds(*steps[:n_first]),
+        n_rhos * n_bytes + on_forms * form_bytes,
+        on_forms,
+    )

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._resources import advance
+from ..._progress import advance
 from . import loops
 from .costs import CACHED_VALUES, ROWS_AT_ONCE, grams_pay_off
 from .pairings import Pairings

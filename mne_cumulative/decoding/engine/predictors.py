@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 from scipy.linalg import toeplitz
 
-from ..._resources import advance
+from ..._progress import advance
 from ..._scaling import centre, too_weak
 from ...inputs import confound_basis
 from ...inputs.windows import WindowKind

@@ -87,6 +87,12 @@ class Problem:
         )
         return 1 if reorder else len(self.pairings)
 
+    @property
+    def seconds(self) -> float:
+        """An estimate of the time that one core takes to solve it."""
+        in_a_fold = sum(cost.seconds for each in self.costs.values() for cost in each)
+        return len(self.splits) * in_a_fold
+
     @cached_property
     def costs(self) -> dict[str, list[Cost]]:
         """The cost and route of each kind's windows, in the largest fold."""

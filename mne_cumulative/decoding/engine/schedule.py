@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from ..._resources import check_memory, count_threads, map_threads, part
+from ..._progress import bar
+from ..._resources import check_memory, count_threads, map_threads
 from ...features.targets import ConceptTargets
 from ...inputs.windows import curve_kinds
 from . import costs
@@ -24,18 +25,15 @@ _MIN_TASKS, _MIN_SECONDS, _MOST_REPEATED = 16, 0.25, 0.1
 
 
 def solve(problem: Problem, n_jobs: int | None) -> list[Scores]:
-    """Score every fold, window and pairing, for each feature space."""
-    _check_memory(problem, n_jobs)
+    """Score every fold, window and pairing, for each feature space; see `prepare`."""
     if problem.test_data is problem.train_data:  # rows are then quick to copy
         data = np.ascontiguousarray(problem.train_data)
         problem = replace(problem, train_data=data, test_data=data)
-    with part(0):  # done once, for all the participants of a study
-        _fit_target_spaces(problem, n_jobs)
     totals = [Totals(problem, targets) for targets in problem.targets]
     tasks = list(_tasks(problem))
     seconds = [sum(cost.seconds for cost in task.costs(problem)) for task in tasks]
     solver = partial(solve_task, problem)
-    outputs = map_threads(solver, tasks, n_jobs, "Decoding", seconds)
+    outputs = map_threads(solver, tasks, n_jobs, seconds)
     for output, task in zip(outputs, tasks, strict=True):
         for total, scores in zip(totals, output, strict=True):
             total.add(task, scores)
@@ -63,8 +61,12 @@ def _tasks(problem: Problem) -> Iterator[Task]:
                 yield Task(fold, kinds, range(start, stop))
 
 
-def _fit_target_spaces(problem: Problem, n_jobs: int | None) -> None:
-    """Fit the wide spaces first, so that no two tasks fit the same one."""
+def prepare(problem: Problem, n_jobs: int | None) -> None:
+    """Check the memory, and fit the wide spaces, so that no two tasks fit the same.
+
+    They are remembered, and so serve all the participants of a study.
+    """
+    _check_memory(problem, n_jobs)
     wide = [t for t in problem.targets if isinstance(t, ConceptTargets) and t.is_costly]
     if not wide:
         return
@@ -77,7 +79,8 @@ def _fit_target_spaces(problem: Problem, n_jobs: int | None) -> None:
         for targets in wide
         for mask in list(masks.values())[: targets.capacity(problem.needs_axes)]
     ]
-    deque(map_threads(operator.call, work, n_jobs, "Fitting feature spaces"), maxlen=0)
+    with bar("Fitting feature spaces"):
+        deque(map_threads(operator.call, work, n_jobs), maxlen=0)
 
 
 def _check_memory(problem: Problem, n_jobs: int | None) -> None:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
-from ..._resources import advance
+from ..._progress import advance
 from ...inputs import confound_basis
 from ...inputs.windows import WINDOW_KINDS, WindowKind
 from .confounds import residuals

@@ -6,7 +6,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from ..._resources import advance
+from ..._progress import advance
 from ...inputs import WINDOW_KINDS
 from .costs import Cost
 from .pairings import Pairer
@@ -65,7 +65,7 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
     scorers = [_Scorer(problem, task, each, fold.fixed) for each in problem.pairers]
     windows = list(product([WINDOW_KINDS[kind] for kind in task.kinds], task.windows))
     costs = task.costs(problem)
-    seconds = np.array([cost.seconds for cost in costs])
+    seconds, set_up = np.array([(cost.seconds, cost.set_up) for cost in costs]).T
     for block in _blocks(costs):
         solver = make_solver(
             fold, windows[block], problem.alphas, problem.per_target, problem.estimator
@@ -77,7 +77,9 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
             stop = max(kind.bins(k, problem.width).stop for kind, k in windows[block])
             columns = fold.rows[: len(train), :stop].reshape(len(train), -1)
             solver = make_form_solver(solver, examples, columns, problem.scoring)
-        share = seconds[block].sum() / (seconds.sum() * len(scorers) * problem.n_fits)
+        advance(set_up[block].sum() / seconds.sum())
+        share = (seconds - set_up)[block].sum() / seconds.sum()
+        share /= len(scorers) * problem.n_fits
         for scorer in scorers:
             scorer.score_true_pairing(block, solver)
             advance(share)

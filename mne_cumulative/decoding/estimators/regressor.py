@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._docs import fill_doc
+from ..._progress import advance, bar
 from ..._resources import limit_blas
 from ..._scaling import too_weak
 from ...features.space import FeatureSpace
@@ -209,7 +210,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
         coordinates -= training.target_mean
         chosen: list[np.ndarray] = []
         coefficients: list[np.ndarray] = []
-        with limit_blas(small=n_rows < 300):
+        with limit_blas(small=n_rows < 300), bar("Fitting"):
             for ridge in windows.ridges(CUMULATIVE, np.subtract(stops, 1), alphas):
                 if repeats is None:
                     choice, weights = ridge.fit(coordinates, self.alpha_per_target)
@@ -221,6 +222,7 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
                     weights = ridge.shrink(ridge.basis.mT @ coordinates, choice)
                 chosen.extend(alphas[choice])
                 coefficients.extend(ridge.coefficients(weights))
+                advance(len(weights) / len(stops))
         self.check_chosen(np.array(chosen))
         for index, model in enumerate(models):
             model._training, model._coefficients = training, coefficients[index]

@@ -1,0 +1,89 @@
+"""How long a call takes, says nothing, and would ignore Ctrl-C. Unix only."""
+
+import io
+import signal
+import threading
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+from unittest import mock
+
+import mne
+import numpy as np
+
+from mne_cumulative import _progress, _resources
+
+
+class Watched(NamedTuple):
+    seconds: float
+    silent: float  # the longest time without output
+    deaf: float  # the longest time that any thread could not have been stopped
+    forecast: float  # the first bar's earliest forecast of its time, over the truth
+
+
+class _Stopwatch(io.StringIO):
+    """Notes when something is written."""
+
+    def __init__(self):
+        super().__init__()
+        self.times = []
+
+    def write(self, text):
+        if text.strip():
+            self.times.append((time.perf_counter(), text.strip()))
+        return len(text)
+
+
+def _forecast(lines):
+    """Compare the first remaining time that is shown with how long its bar then ran."""
+    for now, text in lines:
+        name, (*_, left, word) = text.partition(":")[0], ["", *text.split()]
+        if word == "left" and left != "?":
+            end = max(at for at, later in lines if later.startswith(f"{name}:"))
+            if end - now > 3:
+                units = map(int, reversed(left.split(":")))
+                return sum(n * 60**k for k, n in enumerate(units)) / (end - now)
+    return np.nan
+
+
+def watch(function):
+    """Run ``function()`` as a user would, with progress bars."""
+    output, heard, gaps, last = _Stopwatch(), [], [0.0], threading.local()
+    report, pool = _progress._report, _resources.ThreadPoolExecutor
+
+    # The main thread hears a signal between any two lines of Python, and a worker
+    # stops when it next reports.
+    def checkpoint():
+        if hasattr(last, "time"):
+            gaps.append(time.perf_counter() - last.time)
+            last.time = time.perf_counter()
+        return report.get()
+
+    class Pool(pool):
+        def submit(self, function, *args):
+            def run():
+                last.time = time.perf_counter()
+                return function(*args)
+
+            return super().submit(run)
+
+    spy = mock.Mock(get=checkpoint, set=report.set, reset=report.reset)
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+    with (
+        mock.patch.object(_progress, "_report", spy),
+        mock.patch.object(_resources, "ThreadPoolExecutor", Pool),
+        redirect_stderr(output),
+        redirect_stdout(output),
+        mne.use_log_level("INFO"),
+    ):
+        start = time.perf_counter()
+        function()
+        end = time.perf_counter()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return Watched(
+        end - start,
+        np.diff([start, *(at for at, _ in output.times), end]).max(),
+        max(*gaps, np.diff([start, *heard, end]).max()),
+        _forecast(output.times),
+    )
