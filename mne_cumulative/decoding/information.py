@@ -191,8 +191,8 @@ class _GrowingRidge:
         gram = self.products[:n]
         wanted = self.products[n:] if self.roles.is_fixed else self.products
         for alpha in PENALTIES * (np.trace(gram) / n or 1):
-            factor = linalg.cho_factor(gram + alpha * np.eye(n), check_finite=False)
-            yield linalg.cho_solve(factor, wanted.T, check_finite=False).T
+            # SciPy's Cholesky solver would keep the other threads waiting.
+            yield np.linalg.solve(gram + alpha * np.eye(n), wanted.T).T
 
     def held_out_weights(self) -> np.ndarray:
         """Return H, (penalties, tested, trained), in which nothing predicts itself."""

@@ -32,11 +32,6 @@ class ConceptTargets:
     _cache: dict[_Key, np.ndarray] = field(default_factory=dict)
     _cached_bytes: int = 0
 
-    @property
-    def is_costly(self) -> bool:
-        """Whether one `fit` takes long enough to show progress for."""
-        return len(self.rows) * self.vectors.shape[1] > 2e6
-
     def n_dimensions(self, axes: bool) -> int:
         """Return the most columns that `fit` can give."""
         most = self.vectors.shape[1]

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from mne_cumulative import FeatureSpace, decode
 from mne_cumulative.decoding import information
 from mne_cumulative.inputs import remove_confounds
+from mne_cumulative.stats import mantel
 
 CURVES = ("sliding", "cumulative", "average")
 PENALTIES = (0.1, 1, 10, 1000)
@@ -55,7 +56,7 @@ def recipe(Z, Y):
 @pytest.mark.parametrize("n_channels, width", [(1, 1), (4, 1), (30, 1), (3, 2)])
 def test_equals_a_loop_over_permutations(n_channels, width, monkeypatch):
     monkeypatch.setattr(information, "_WEIGHT_BYTES", 2e4)
-    monkeypatch.setattr(information, "_BLOCK_VALUES", 500)
+    monkeypatch.setattr(mantel, "_BLOCK_VALUES", 500)
     X, features = simulate(14, n_channels, 7, 20, signal=0.5)
     result = run(X, features, window_width=0.02 * width, cv=3)
     Y = target_space(features, np.arange(14))

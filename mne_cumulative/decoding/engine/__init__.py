@@ -4,7 +4,8 @@
 """
 
 from .denoise import fit_denoiser
-from .problem import Problem, Split
+from .pairings import Split
+from .problem import Problem
 from .schedule import prepare, solve
 from .scores import Scoring
 from .solvers import fitted_values

@@ -10,6 +10,7 @@ pairings are one matrix product. A target with an alpha of its own is a G of its
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -26,47 +27,74 @@ from .solvers import RidgeSolver
 class FormSolver:
     """A `Solver` that gives what ``direct`` would."""
 
-    def __init__(self, direct: RidgeSolver, examples: Sequence[np.ndarray]) -> None:
-        """Prepare for permutations of the (n, q) targets in ``examples``."""
+    def __init__(
+        self,
+        direct: RidgeSolver,
+        examples: Sequence[np.ndarray],
+        sizes: Sequence[int] | None = None,
+    ) -> None:
+        """Prepare for permutations of the (n, q) targets in ``examples``.
+
+        ``sizes`` says how many entries each window's forms have, if not all.
+        """
         self.per_target, any_ridge = direct.per_target, direct.batches[0][0]
-        n_alphas, (_, t, _) = len(any_ridge.alphas), any_ridge.test.shape
-        n = len(any_ridge.fixed)
+        n_alphas, n = len(any_ridge.alphas), len(any_ridge.fixed)
         # The mean of G over all permutations is a multiple of the centring matrix.
         columns = [y[:, :1] if self.per_target else y for y in examples]
         grams = self.pack(np.array([np.eye(n) - 1 / n, *(y @ y.T for y in columns)]))
         windows = [(rs, k) for rs in direct.batches for k in range(len(rs[0].values))]
-        first = np.cumsum([0, *(len(ridges) * n_alphas for ridges, _ in windows)])
-        forms = np.zeros((first[-1], grams.shape[1]))
-        self.maps, used = np.empty((first[-1], t, n)), []
-        for start, (ridges, window) in zip(first, windows, strict=False):
+        self.maps = np.concatenate(
+            [r.prediction_maps(k) for rs, k in windows for r in rs]
+        )
+        counts = [len(ridges) * n_alphas for ridges, _ in windows]
+        self.first_map = np.cumsum(counts) - counts
+        sizes = [grams.shape[1]] * len(windows) if sizes is None else sizes
+        batches = self._batches(windows, sizes)
+        self.search = Search(batches, n_alphas, grams[0], grams[1:])
+
+    def _batches(
+        self, windows: list[tuple[Sequence[Ridge], int]], sizes: Sequence[int]
+    ) -> Iterator[np.ndarray]:
+        """Yield (W, rhos x A, entries) forms, as many as stay in the cache."""
+        n_alphas, shapes = len(windows[0][0][0].alphas), []
+        for n_rhos, run in groupby(range(len(windows)), lambda k: len(windows[k][0])):
+            step = max(1, 2 * CACHED_VALUES // (n_rhos * n_alphas * max(sizes)))
+            while some := [sizes[k] for k in islice(run, step)]:
+                shapes.append((len(some), n_rhos, n_alphas, max(some)))
+        # One large array takes far fewer page faults than many small ones.
+        ends, remaining = np.cumsum(np.prod(shapes, axis=1)), iter(windows)
+        for shape, flat in zip(
+            shapes, np.split(np.empty(ends[-1]), ends), strict=False
+        ):
             advance()
-            sizes = []
-            for index, ridge in enumerate(ridges):
-                own = slice(start + index * n_alphas, start + (index + 1) * n_alphas)
-                sizes.append(self.write_forms(ridge, window, forms[own]))
-                self.maps[own] = ridge.prediction_maps(window)
-            used.append(max(sizes))
-        self.search = Search(forms, first, used, n_alphas, grams[0], grams[1:])
+            forms = flat.reshape(shape)
+            for by_rho, (ridges, window) in zip(forms, remaining, strict=False):
+                for out, ridge in zip(by_rho, ridges, strict=True):
+                    self.write_forms(ridge, window, out)
+            yield forms.reshape(len(forms), -1, shape[-1])
+
+    def choose(self, packed: np.ndarray) -> np.ndarray:
+        """Return the (W, len(packed)) indices of the best ``maps``."""
+        return self.search.choose(packed) + self.first_map[:, None]
 
     def pack(self, grams: np.ndarray) -> np.ndarray:
         """Turn (P, n, n) G's into the vectors that the forms multiply."""
         return np.ascontiguousarray(grams[:, np.tri(grams.shape[1], dtype=bool)])
 
-    def write_forms(self, ridge: Ridge, window: int, out: np.ndarray) -> int:
-        """Write one window's (A, entries) forms; return how many entries they use."""
+    def write_forms(self, ridge: Ridge, window: int, out: np.ndarray) -> None:
+        """Write one window's (A, entries) forms."""
         basis = ridge.basis[window]
-        (n, rank), spanned = basis.shape, np.hstack([basis, ridge.fixed])
+        n, spanned = len(basis), np.hstack([basis, ridge.fixed])
         outside = None if ridge.complete else np.eye(n) - spanned @ spanned.T
         step = max(1, CACHED_VALUES // (n * n))
         for start in range(0, len(out), step):
             some = window, slice(start, start + step)
-            scaled = basis * ridge.unfitted[some][:, None]
-            maps = (scaled.reshape(-1, rank) @ basis.T).reshape(-1, n, n)
+            root = basis * np.sqrt(ridge.unfitted[some])[:, None]
+            maps = root @ root.mT  # a symmetric product takes half the work
             if outside is not None:
                 maps += outside
             maps *= ridge.inflation[some][:, :, None]
             loops.pack_forms(maps.mT @ maps, out[some[1]])
-        return out.shape[1]
 
     def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return (P, W, t, q) predictions for (P, n, q) targets, and the choices."""
@@ -74,14 +102,14 @@ class FormSolver:
         if self.per_target:
             columns = np.ascontiguousarray(targets.mT).reshape(-1, n)
             parts = np.array_split(columns, max(1, len(columns) // ROWS_AT_ONCE))
-            choice = np.hstack([self.search.choose(loops.pack_outer(y)) for y in parts])
+            choice = np.hstack([self.choose(loops.pack_outer(y)) for y in parts])
             predictions = loops.predict_columns(self.maps, choice, columns)
             predictions = predictions.reshape(len(choice), -1, n_pairings, q)
             predictions = np.moveaxis(predictions, 2, 0)
         else:
-            choice = self.search.choose(self.pack(targets @ targets.mT))
+            choice = self.choose(self.pack(targets @ targets.mT))
             predictions = self.maps[choice.T] @ targets[:, None]
-        return predictions, choice - self.search.first[:-1, None]
+        return predictions, choice - self.first_map[:, None]
 
     def score(self, pairings: Pairings, scoring: AnyScoring) -> Iterator[np.ndarray]:
         """Yield (pairings, test windows, test rows) scores, a few at a time."""
@@ -109,10 +137,10 @@ class FormSolver:
                 yield some, *self._products_of_many_rows(some, grams)
             return
         n_partners = 1 if scoring.is_distance else m
-        n_values = (len(self.search.first) - 1) * t * n_partners
+        n_values = len(self.first_map) * t * n_partners
         for some in pairings.split(ROWS_AT_ONCE):
             packed = loops.pack_grams(grams, some.space, some.train)
-            chosen = self.search.choose(packed).T.copy()
+            chosen = self.choose(packed).T.copy()
             for few in some.split(CACHED_VALUES // n_values):
                 own, chosen = np.split(chosen, [len(few)])
                 rows = spaces, few.space, few.train, few.test
@@ -126,18 +154,13 @@ class FormSolver:
         A prediction h' Y has the squared length Σ_ij h[i] h[j] G[i, j], another form.
         """
         packed = loops.pack_grams(grams, pairings.space, pairings.train)
-        chosen, (_, t, n) = self.search.choose(packed), self.maps.shape
-        packed *= self.pack(2 - np.eye(n)[None])
+        chosen = self.choose(packed)
         with_truth = grams[pairings.space[:, None], pairings.train, pairings.test]
-        squares, products = np.empty((2, len(pairings), len(chosen), t))
+        both = np.empty((2, len(pairings), len(chosen), self.maps.shape[1]))
         for window, forms in enumerate(chosen):
             advance()
-            for form in np.unique(forms):
-                members, maps = np.flatnonzero(forms == form), self.maps[form]
-                outer = loops.pack_outer(maps)
-                for start in range(0, len(members), ROWS_AT_ONCE):
-                    some = members[start : start + ROWS_AT_ONCE]
-                    squares[some, window] = packed[some] @ outer.T
-                products[members, window] = with_truth[members] @ maps.T
+            loops.products_by_grams(
+                self.maps, forms, packed, with_truth, both[:, :, window]
+            )
         shape = len(pairings), -1, 1
-        return squares.reshape(shape), products.reshape(*shape, 1)
+        return both[0].reshape(shape), both[1].reshape(*shape, 1)

@@ -34,49 +34,84 @@ def pack_grams(grams: np.ndarray, space: np.ndarray, train: np.ndarray) -> np.nd
 
 
 @compiled
+def write_span_forms(
+    basis: np.ndarray,
+    fitted: np.ndarray,
+    inflation: np.ndarray,
+    span: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write each alpha's D², and then Z' B W'; ``fitted`` lacks the 1's of Q."""
+    (n, r), n_alphas, rows = basis.shape, len(out), basis.T.copy()
+    shares = np.ones((n_alphas, r))
+    weighted = np.empty((n_alphas, r, n))  # f B' D²
+    for a in range(n_alphas):
+        for j in range(fitted.shape[1]):
+            shares[a, j] = fitted[a, j]
+        for i in range(n):
+            out[a, 0, i] = inflation[a, i] ** 2
+        for j in range(r):
+            for i in range(n):
+                weighted[a, j, i] = shares[a, j] * rows[j, i] * out[a, 0, i]
+    inner = (weighted.reshape(-1, n) @ basis).reshape(n_alphas, r, r)
+    for a, j, k in np.ndindex(inner.shape):
+        inner[a, j, k] *= shares[a, k]
+    weights = (inner.reshape(-1, r) @ rows).reshape(weighted.shape)
+    mixing = (span.T @ basis)[: out.shape[1] - 1]
+    for a in range(n_alphas):
+        for j in range(r):
+            for i in range(n):
+                weights[a, j, i] -= 2 * weighted[a, j, i]
+        np.dot(mixing, weights[a], out[a, 1:])
+
+
+@compiled
 def pack_spans(
     pairings: tuple[np.ndarray, ...], span: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pack each pairing's diagonal and Z' G; also return Z' Y times the test targets.
+) -> tuple[np.ndarray, ...]:
+    """Pack each pairing's diagonal and Z' G; also return them times Z, and y' Y' Z.
 
     It is quicker to reorder Z, and then the product, than the larger G.
     """
     grams, space, train, test = pairings
     (n_pairings, m), (n, k) = test.shape, span.shape
-    out, with_truth = np.empty((n_pairings, (k + 1) * n)), np.empty((n_pairings, k, m))
-    first = 0
+    out, with_truth = np.empty((n_pairings, k + 1, n)), np.empty((n_pairings, m, k))
+    inner, first = np.empty((n_pairings, k + 1, k)), 0
     while first < n_pairings:  # a few pairings of one space make a better product
         gram, stop = grams[space[first]], first + 1
         while stop < min(n_pairings, first + 16) and space[stop] == space[first]:
             stop += 1
-        moved = np.zeros((len(gram), (stop - first) * k))
+        moved = np.zeros((len(gram), stop - first, k))
         for p in range(first, stop):
             for i, concept in enumerate(train[p]):
-                _copy(span[i], moved[concept, (p - first) * k :])
-                out[p, i] = gram[concept, concept]
-        product = moved.T @ gram
+                for j in range(k):
+                    moved[concept, p - first, j] = span[i, j]
+                out[p, 0, i] = gram[concept, concept]
+        product = moved.reshape(len(gram), -1).T @ gram
         for p in range(first, stop):
-            concepts = train[p]
             for j in range(k):
-                row, packed = product[(p - first) * k + j], out[p, (j + 1) * n :]
+                row = (p - first) * k + j
                 for i in range(n):
-                    packed[i] = row[np.uintp(concepts[i])]
+                    out[p, j + 1, i] = product[row, np.uintp(train[p, i])]
                 for i in range(m):
-                    with_truth[p, j, i] = row[test[p, i]]
+                    with_truth[p, i, j] = product[row, test[p, i]]
+        rows = out[first:stop].reshape(-1, n)
+        np.dot(rows, span, inner[first:stop].reshape(-1, k))
         first = stop
-    return out, with_truth
+    return out.reshape(n_pairings, -1), inner, with_truth
 
 
 @compiled
-def pack_outer(columns: np.ndarray) -> np.ndarray:
-    """Pack the G of each single target."""
+def pack_outer(columns: np.ndarray, mirrored: float = 1.0) -> np.ndarray:
+    """Pack the G of each single target or, with ``mirrored=2``, that as a form."""
     n_columns, n = columns.shape
     out = np.empty((n_columns, n * (n + 1) // 2))
     for p in range(n_columns):
         for i in range(n):
-            y, packed, factor = columns[p], out[p, i * (i + 1) // 2 :], columns[p, i]
-            for j in range(i + 1):
-                packed[j] = factor * y[j]
+            start, factor = np.uintp(i * (i + 1) // 2), mirrored * columns[p, i]
+            for j in range(np.uintp(i)):
+                out[p, start + j] = factor * columns[p, j]
+            out[p, start + np.uintp(i)] = columns[p, i] ** 2
     return out
 
 
@@ -102,6 +137,22 @@ def split(grams: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, ...]:
     return along, rest, lengths
 
 
+@compiled
+def steps_and_typical(
+    forms: np.ndarray, following: np.ndarray, typical: np.ndarray
+) -> np.ndarray:
+    """Return the rows of ``forms - forms[:, following]``, and then ``typical``."""
+    n_windows, n_forms, size = forms.shape
+    out = np.empty((n_windows, n_forms + 1, size))
+    for w in range(n_windows):
+        for a, other in enumerate(following):
+            for k in range(size):
+                out[w, a, k] = forms[w, a, k] - forms[w, other, k]
+        for k in range(size):
+            out[w, n_forms, k] = typical[k]
+    return out
+
+
 @partial(compiled, fastmath=True)
 def _largest(values: np.ndarray) -> float:
     largest = abs(values[0])
@@ -112,57 +163,60 @@ def _largest(values: np.ndarray) -> float:
 
 @partial(compiled, fastmath={"contract", "nnan", "nsz"})
 def choose(
-    by_form: tuple[np.ndarray, ...],
-    by_window: tuple[np.ndarray, ...],
-    by_gram: tuple[np.ndarray, ...],
+    forms: np.ndarray,
+    trend: np.ndarray,
+    mixing: np.ndarray,
+    margin: np.ndarray,
+    first_row: np.ndarray,
+    grams: np.ndarray,
+    along: np.ndarray,
+    lengths: np.ndarray,
+    products: np.ndarray,
     n_alphas: int,
-    choice: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """Estimate the errors, take the least, and recheck it against any rivals.
 
     The difference between two alphas is a sum of steps, so it is known to within
     the difference of their margins, or between two rhos their sum.
     The loops over G's are innermost, to vectorise.
     """
-    forms, trend, mixing, margin = by_form
-    first_form, first_basis = by_window
-    grams, along, lengths, products = by_gram
-    count = len(grams)
+    (n_windows, n_forms), count = trend.shape, len(grams)
+    choice = np.empty((n_windows, count), np.intp)
     least, own_margin, closest = np.empty(count), np.empty(count), np.empty(count)
-    most = np.empty(len(products))
-    for b in range(len(products)):
-        most[b] = _largest(products[b])
+    open_forms, errors = np.empty(n_forms, np.intp), np.empty((n_forms, count))
+    most = np.empty(mixing.shape[2])
     lowest, highest, longest = along.min(), _largest(along), _largest(lengths)
-    for window in range(len(choice)):
-        first, stop, best = first_form[window], first_form[window + 1], choice[window]
-        rows = range(first_basis[window], first_basis[window + 1])
+    for w in range(n_windows):
+        best, own_products = choice[w], products[first_row[w] : first_row[w + 1]]
+        for b, product in enumerate(own_products):
+            most[b] = _largest(product)
         # The common form's error is 0. Pass over those that are worse for every G.
-        open_forms, n_open = np.empty(stop - first, np.intp), 0
-        for a in range(first, stop):
-            bound = min(trend[a] * lowest, trend[a] * highest) - margin[a] * longest
-            for b in rows:
-                bound -= abs(mixing[a, b - rows.start]) * most[b]
+        n_open = 0
+        for a in range(n_forms):
+            slope = trend[w, a]
+            bound = min(slope * lowest, slope * highest) - margin[w, a] * longest
+            for b in range(len(own_products)):
+                bound -= abs(mixing[w, a, b]) * most[b]
             open_forms[n_open] = a
             n_open += bound <= 0
-        errors = np.empty((n_open, count))
         for index in range(n_open):
             a, row = open_forms[index], errors[index]
-            slope = trend[a]
+            slope = trend[w, a]
             for p in range(count):
                 row[p] = slope * along[p]
-            for b in rows:
-                weight, product = mixing[a, b - rows.start], products[b]
+            for b in range(len(own_products)):
+                weight = mixing[w, a, b]
                 for p in range(count):
-                    row[p] += weight * product[p]
+                    row[p] += weight * own_products[b, p]
             for p in range(count):
                 if (index == 0) | (row[p] < least[p]):
                     least[p], best[p] = row[p], a
         for p in range(count):
-            own_margin[p], closest[p] = margin[best[p]], 0
+            own_margin[p], closest[p] = margin[w, best[p]], 0
         # From here on, an error is negative if its form is a rival.
         for index in range(n_open):
             a, row = open_forms[index], errors[index]
-            bound, own = margin[a], a - a % n_alphas
+            bound, own = margin[w, a], a - a % n_alphas
             for p in range(count):
                 same_rho = (own <= best[p]) & (best[p] < own + n_alphas)
                 other = -own_margin[p] if same_rho else own_margin[p]
@@ -174,9 +228,10 @@ def choose(
                 for index in range(n_open):
                     a = open_forms[index]
                     if a == estimate or errors[index, p] < 0:
-                        error = _dot(forms[a], grams[p])
+                        error = _dot(forms[w, a], grams[p])
                         if error < exact:
                             best[p], exact = a, error
+    return choice
 
 
 @compiled
@@ -193,12 +248,13 @@ def predict_columns(
 
 
 @compiled
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for k in range(len(source)):  # numba's own assignment is several times slower
-        target[k] = source[k]
+def _take(source: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for i, row in enumerate(rows):  # numba's own indexing is several times slower
+        for j in range(source.shape[1]):
+            out[i, j] = source[row, j]
 
 
-@compiled
+@partial(compiled, fastmath={"reassoc", "contract"})
 def predict_products(
     maps: np.ndarray,
     chosen: np.ndarray,
@@ -208,29 +264,88 @@ def predict_products(
     """Predict, and reduce each prediction to what scores need while it is in the cache.
 
     That is its squared length, and its product with its own target or with all.
+    Rows are indexed in place, as numba's views would cost as much as these short loops.
     """
     spaces, space, train, test = pairings
     (n_pairings, m), (_, t, n), q = test.shape, maps.shape, spaces.shape[2]
-    n_rows = chosen.shape[1] * t
-    squares = np.empty((n_pairings, n_rows // m, m))
-    products = np.empty((n_pairings, n_rows // m, m, n_partners))
-    targets, weights = np.empty((n, q)), np.empty((ROWS_AT_ONCE, n))
-    buffer = np.empty((ROWS_AT_ONCE, q))
+    n_rows, step = chosen.shape[1] * t, m * max(1, ROWS_AT_ONCE // m)
+    squares = np.empty((n_pairings, n_rows))
+    products = np.empty((n_pairings, n_rows, n_partners))
+    targets, truth = np.empty((n, q)), np.empty((m, q))
+    weights, buffer = np.empty((step, n)), np.empty((step, q))
     for p in range(n_pairings):
-        for i in range(n):
-            _copy(spaces[space[p], train[p, i]], targets[i])
-        window = row = test_window = own = 0
-        for first in range(0, n_rows, len(weights)):
-            count = min(len(weights), n_rows - first)
+        _take(spaces[space[p]], train[p], targets)
+        _take(spaces[space[p]], test[p], truth)
+        window = row = 0
+        for first in range(0, n_rows, step):
+            count = min(step, n_rows - first)
             for k in range(count):
-                _copy(maps[chosen[p, window], row], weights[k])
+                form = chosen[p, window]
+                for i in range(n):
+                    weights[k, i] = maps[form, row, i]
                 window, row = (window + 1, 0) if row + 1 == t else (window, row + 1)
             np.dot(weights[:count], targets, buffer[:count])
             for k in range(count):
-                squares[p, test_window, own] = _dot(buffer[k], buffer[k])
-                for j in range(n_partners):
-                    partner = spaces[space[p], test[p, j if n_partners > 1 else own]]
-                    products[p, test_window, own, j] = _dot(buffer[k], partner)
-                own = 0 if own + 1 == m else own + 1
-                test_window += own == 0
-    return squares, products
+                square, product, own = 0.0, 0.0, k % m if m > 1 else 0
+                for j in range(q):
+                    square += buffer[k, j] * buffer[k, j]
+                    product += buffer[k, j] * truth[own, j]
+                squares[p, first + k], products[p, first + k, 0] = square, product
+            if n_partners > 1:
+                np.dot(buffer[:count], truth.T, products[p, first : first + count])
+    shape = n_pairings, n_rows // m, m
+    return squares.reshape(shape), products.reshape((*shape, n_partners))
+
+
+@partial(compiled, fastmath={"reassoc", "contract"})
+def span_products(
+    maps: np.ndarray,
+    chosen: np.ndarray,
+    inner: np.ndarray,
+    with_truth: np.ndarray,
+    n_partners: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Do as `predict_products`, from the maps' c and what `pack_spans` returns."""
+    (n_pairings, m, k), t = with_truth.shape, maps.shape[1]
+    n_rows = chosen.shape[1] * t
+    squares = np.empty((n_pairings, n_rows))
+    products = np.empty((n_pairings, n_rows, n_partners))
+    weights, buffer = np.empty((n_rows, k)), np.empty((n_rows, k))
+    for p in range(n_pairings):
+        _take(maps.reshape(len(maps), -1), chosen[p], weights.reshape(-1, t * k))
+        np.dot(weights, inner[p, 1:], buffer)
+        for row in range(n_rows):
+            square, product, own = 0.0, 0.0, row % m if m > 1 else 0
+            for j in range(k):
+                square += weights[row, j] * buffer[row, j]
+                product += weights[row, j] * with_truth[p, own, j]
+            squares[p, row], products[p, row, 0] = max(square, 0), product
+        if n_partners > 1:
+            np.dot(weights, with_truth[p].T, products[p])
+    shape = n_pairings, n_rows // m, m
+    return squares.reshape(shape), products.reshape((*shape, n_partners))
+
+
+@compiled
+def products_by_grams(
+    maps: np.ndarray,
+    chosen: np.ndarray,
+    packed: np.ndarray,
+    with_truth: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write one window's (2, pairings, t) h' G h and h' Y y, a form at a time."""
+    rows = np.empty((ROWS_AT_ONCE, packed.shape[1]))
+    for form in range(chosen.min(), chosen.max() + 1):
+        members = np.flatnonzero(chosen == form)
+        if not len(members):
+            continue
+        outer = pack_outer(maps[form], 2.0)
+        for start in range(0, len(members), ROWS_AT_ONCE):
+            some = members[start : start + ROWS_AT_ONCE]
+            _take(packed, some, rows)
+            squares = rows[: len(some)] @ outer.T
+            products = with_truth[some] @ maps[form].T
+            for k, p in enumerate(some):
+                for j in range(len(outer)):
+                    out[0, p, j], out[1, p, j] = squares[k, j], products[k, j]

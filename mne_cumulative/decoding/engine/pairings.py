@@ -11,7 +11,10 @@ from ...inputs import confound_basis
 from .confounds import residuals
 from .scores import AnyScoring
 
+Split = tuple[np.ndarray, np.ndarray]
+
 SPACE_BYTES = 32e6  # what a thread holds for the target spaces of its pairings
+SHARED_BYTES = 128e6  # and what all share for one feature space, if that is all of it
 
 
 class Targets(Protocol):
@@ -84,40 +87,61 @@ class Pairer:
     def __init__(
         self,
         targets: Targets,
-        n_rows: int,
+        sets: np.ndarray,
+        axes: bool,
         confounds: np.ndarray | None,
         as_given: bool,
     ) -> None:
-        """With ``as_given``, targets are only centred, and may be repeated."""
-        self.targets, self.n_rows = targets, n_rows
-        self.confounds, self.as_given = confounds, as_given
-        self._latest: tuple[bytes, Spaces] | None = None
+        """Prepare for ``sets``, the `training_sets` of all folds' permutations.
 
-    def chunks(self, train: np.ndarray, n_test: int, axes: bool) -> list[np.ndarray]:
-        """Group the rows of ``train`` by training set, in runs that fit in memory."""
-        _, space = training_sets(train, self.n_rows)
-        order, q = np.argsort(space, kind="stable"), self.targets.n_dimensions(axes)
-        # A space and any Gram matrix of it, and each pairing's test targets.
-        n_values = self.n_rows * (q if self.as_given else q + self.n_rows)
-        n_bytes = 8 * (n_values * space[order] + q * n_test * np.arange(len(order)))
-        return np.split(order, np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1)
+        With ``as_given``, targets are only centred, and may be repeated.
+        """
+        self.targets, self.n_rows, self.axes = targets, sets.shape[1], axes
+        self.confounds, self.as_given = confounds, as_given
+        q = targets.n_dimensions(axes)
+        # A space, and any Gram matrix of it.
+        self._space_bytes = 8 * self.n_rows * (q if as_given else q + self.n_rows)
+        # Under leave-one-out, every fold's permutations meet the same few sets.
+        self._shared: tuple[np.ndarray, Spaces] | None = None
+        if 0 < len(sets) * self._space_bytes <= SHARED_BYTES:
+            self._shared = _keys(sets), self._fit(sets, axes)
+
+    def runs(
+        self, orders: np.ndarray, split: Split, fixed: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Pairings]]:
+        """Yield indices of ``orders`` and their pairings, by training set.
+
+        Each run fits in memory. ``fixed`` are the fold's own regressors.
+        """
+        _, space = training_sets(orders, split[0])
+        by_set, q = (
+            np.argsort(space, kind="stable"),
+            self.targets.n_dimensions(self.axes),
+        )
+        n_bytes = 8 * q * len(split[1]) * np.arange(len(by_set))  # of the test targets
+        if self._shared is None:
+            n_bytes += self._space_bytes * space[by_set]
+        for run in np.split(
+            by_set, np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1
+        ):
+            yield run, self.pair(orders[run], split, self.axes, fixed)
 
     def pair(
-        self, train: np.ndarray, test: np.ndarray, axes: bool, fixed: np.ndarray
+        self, orders: np.ndarray, split: Split, axes: bool, fixed: np.ndarray
     ) -> Pairings:
-        """Return the pairings of a fold whose own regressors are ``fixed``."""
+        """Return the pairings that (P, n_rows) ``orders`` make of a fold."""
+        train, test = (orders.take(rows, axis=1) for rows in split)
         if self.as_given:
             values = self.targets.fit(np.ones(self.n_rows, bool))
             spaces = Spaces(values - values[train].mean(axis=1, keepdims=True))
             return Pairings(spaces, np.arange(len(train)), train, test)
-        masks, space = training_sets(train, self.n_rows)
-        # Under leave-one-out, every fold's permutations meet the same training sets.
-        key, latest = masks.tobytes(), self._latest
-        if latest is None or latest[0] != key:
-            latest = key, self._fit(masks, axes)
-            if len(masks) > 1:
-                self._latest = latest
-        pairings = Pairings(latest[1], space, train, test)
+        masks, space = training_sets(orders, split[0])
+        if self._shared is None or axes != self.axes:
+            spaces = self._fit(masks, axes)
+        else:
+            keys, spaces = self._shared
+            space = np.searchsorted(keys, _keys(masks))[space]
+        pairings = Pairings(spaces, space, train, test)
         if self.confounds is None:
             return pairings
         return replace(pairings, stretch=_stretch(pairings, fixed))
@@ -153,11 +177,19 @@ def _stretch(pairings: Pairings, fixed: np.ndarray) -> np.ndarray:
     )
 
 
-def training_sets(train: np.ndarray, n_concepts: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct sets among the rows of ``train``, and each row's set."""
-    masks = np.zeros((len(train), n_concepts), dtype=bool)
-    masks.ravel()[train + n_concepts * np.arange(len(train))[:, None]] = True
-    bits = np.packbits(masks, axis=1)
-    keys = bits.view(f"V{bits.shape[1]}")[:, 0]
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+def training_sets(orders: np.ndarray, train: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return masks of the distinct sets that orders put in ``train``, and each's."""
+    masks = np.ones(orders.shape, dtype=bool)
+    np.put_along_axis(masks, np.delete(orders, train, axis=1), False, axis=1)
+    return distinct_sets(masks)
+
+
+def distinct_sets(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows of ``masks``, in order of `_keys`, and each row's."""
+    _, first, inverse = np.unique(_keys(masks), return_index=True, return_inverse=True)
     return masks[first], inverse
+
+
+def _keys(masks: np.ndarray) -> np.ndarray:
+    bits = np.packbits(masks, axis=1)
+    return bits.view(f"V{bits.shape[1]}")[:, 0]

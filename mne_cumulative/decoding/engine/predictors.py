@@ -17,6 +17,8 @@ from .costs import CACHED_VALUES
 from .denoise import RHOS, Denoiser
 from .ridge import Ridge, is_narrow
 
+_PADDING = 8
+
 
 def count_predictors(kind: WindowKind, window: int, width: int, n_channels: int) -> int:
     """Return how many predictors a window has."""
@@ -157,13 +159,17 @@ class FoldWindows:
     def candidates(
         self, kind: WindowKind, windows: Iterable[int], alphas: np.ndarray
     ) -> Iterator[list[Ridge]]:
-        """Yield the windows' models in order, in batches of one shape, for each rho."""
+        """Yield the windows' models in order, in batches of one shape, for each rho.
+
+        Narrow windows of about one size are padded with zeros, to share a batch.
+        """
         (n, k), n_channels = self.fixed.shape, self.rows.shape[2]
 
         def shape(window: int) -> tuple[int | None, int]:
             size = count_predictors(kind, window, self.width, n_channels)
             n_rhos = len(self.rhos) if size > n_channels else 1
-            return size if is_narrow(n + 1 - k, size) else None, n_rhos
+            padded = size + -size % _PADDING
+            return padded if is_narrow(n + 1 - k, size) else None, n_rhos
 
         def model(batch: list[int], rho: float, narrow: bool) -> Ridge:
             advance()
@@ -172,8 +178,10 @@ class FoldWindows:
                 return Ridge.from_products(products, alphas, self.fixed)
             if kind.generalizes and not rho and not kind.averages:
                 return self._sharing_tests(kind, batch, alphas)
-            cut = (share_weights(self.predictors(kind, each), rho) for each in batch)
-            rows = np.stack(list(map(_flatten, cut)))
+            cut = [share_weights(self.predictors(kind, each), rho) for each in batch]
+            rows = np.zeros((len(cut), len(cut[0]), max(each[0].size for each in cut)))
+            for padded, each in zip(rows, cut, strict=True):
+                padded[:, : each[0].size] = _flatten(each)
             return Ridge.from_predictors(rows[:, :n], rows[:, n:], alphas, self.fixed)
 
         for (size, n_rhos), group in groupby(windows, shape):

@@ -10,11 +10,9 @@ from sklearn.base import BaseEstimator
 from ...inputs import WINDOW_KINDS
 from .costs import Cost, window_cost
 from .denoise import RHOS, Denoiser
-from .pairings import Pairer, Targets
+from .pairings import Pairer, Split, Targets, distinct_sets, training_sets
 from .predictors import count_predictors
 from .scores import AnyScoring, Scoring
-
-Split = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -72,9 +70,17 @@ class Problem:
         return self.test_data[np.unique(np.hstack([test for _, test in self.splits]))]
 
     @cached_property
+    def training_sets(self) -> np.ndarray:
+        """Masks of the concepts that some fold and pairing fit a target space on."""
+        if self.scoring.by_fold:
+            return np.empty((0, len(self.train_data)), bool)
+        each = [training_sets(self.pairings, train)[0] for train, _ in self.splits]
+        return distinct_sets(np.vstack(each))[0]
+
     def pairers(self) -> list[Pairer]:
-        """What pairs the rows with each feature space."""
-        how = len(self.train_data), self.confounds, self.scoring.by_fold
+        """Return what pairs the rows with each feature space."""
+        sets = self.training_sets if self.n_fits > 1 else self.training_sets[:0]
+        how = sets, self.needs_axes, self.confounds, self.scoring.by_fold
         return [Pairer(targets, *how) for targets in self.targets]
 
     @cached_property

@@ -3,7 +3,6 @@
 import operator
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..._resources import check_memory, count_threads, map_threads
 from ...features.targets import ConceptTargets
 from ...inputs.windows import curve_kinds
 from . import costs
-from .pairings import training_sets
+from .pairings import SHARED_BYTES
 from .problem import Problem
 from .task import BLOCK_BYTES, Task, solve_task
 from .totals import Scores, Totals
@@ -26,13 +25,10 @@ _MIN_TASKS, _MIN_SECONDS, _MOST_REPEATED = 16, 0.25, 0.1
 
 def solve(problem: Problem, n_jobs: int | None) -> list[Scores]:
     """Score every fold, window and pairing, for each feature space; see `prepare`."""
-    if problem.test_data is problem.train_data:  # rows are then quick to copy
-        data = np.ascontiguousarray(problem.train_data)
-        problem = replace(problem, train_data=data, test_data=data)
     totals = [Totals(problem, targets) for targets in problem.targets]
     tasks = list(_tasks(problem))
     seconds = [sum(cost.seconds for cost in task.costs(problem)) for task in tasks]
-    solver = partial(solve_task, problem)
+    solver = partial(solve_task, problem, problem.pairers())
     outputs = map_threads(solver, tasks, n_jobs, seconds)
     for output, task in zip(outputs, tasks, strict=True):
         for total, scores in zip(totals, output, strict=True):
@@ -62,22 +58,16 @@ def _tasks(problem: Problem) -> Iterator[Task]:
 
 
 def prepare(problem: Problem, n_jobs: int | None) -> None:
-    """Check the memory, and fit the wide spaces, so that no two tasks fit the same.
+    """Check the memory, and fit the target spaces, so that no two tasks fit the same.
 
     They are remembered, and so serve all the participants of a study.
     """
     _check_memory(problem, n_jobs)
-    wide = [t for t in problem.targets if isinstance(t, ConceptTargets) and t.is_costly]
-    if not wide:
-        return
-    masks = {}
-    for train, _ in problem.splits:
-        sets, _ = training_sets(problem.pairings[:, train], len(problem.train_data))
-        masks.update({mask.tobytes(): mask for mask in sets})
     work = [
         partial(targets.fit, mask, problem.needs_axes)
-        for targets in wide
-        for mask in list(masks.values())[: targets.capacity(problem.needs_axes)]
+        for targets in problem.targets
+        if isinstance(targets, ConceptTargets)
+        for mask in problem.training_sets[: targets.capacity(problem.needs_axes)]
     ]
     with bar("Fitting feature spaces"):
         deque(map_threads(operator.call, work, n_jobs), maxlen=0)
@@ -97,6 +87,7 @@ def _check_memory(problem: Problem, n_jobs: int | None) -> None:
     if problem.keep_predictions:
         n_axes = sum(targets.n_dimensions(True) for targets in problem.targets)
         results += len(problem.kinds) * len(problem.train_data) * n_windows * n_axes
+    shared = n_spaces * SHARED_BYTES * (problem.n_fits > 1)
     # A thread holds copies of the data, and a block with one window to spare.
     sizes = [cost.n_bytes for each in problem.costs.values() for cost in each]
     thread = 3 * problem.train_data.nbytes + min(sum(sizes), BLOCK_BYTES) + max(sizes)
@@ -108,7 +99,7 @@ def _check_memory(problem: Problem, n_jobs: int | None) -> None:
     if q > len(problem.train_data):
         advice.insert(0, "features with n_components")
     check_memory(
-        8 * results + count_threads(n_jobs) * thread,
+        8 * results + shared + count_threads(n_jobs) * thread,
         f"Decoding {len(problem.train_data)} concepts in {cells:,} windows with "
         f"{n_pairings - 1} permutations",
         f"Use {', or '.join(advice)}.",

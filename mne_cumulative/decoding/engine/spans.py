@@ -29,12 +29,17 @@ _MAX_INFLATION = (_PRECISION / np.finfo(np.float64).eps) ** 0.5
 def make_form_solver(
     direct: RidgeSolver,
     examples: Sequence[np.ndarray],
-    columns: np.ndarray,
+    rows: np.ndarray,
+    stops: Sequence[int],
     scoring: AnyScoring,
 ) -> FormSolver:
-    """Return the quicker solver, for windows that are made of (n, p) ``columns``."""
+    """Return the quicker solver, for windows over (n, bins, channels) ``rows``.
+
+    Each window is made of the bins before its stop.
+    """
     ridges = [ridge for batch in direct.batches for ridge in batch]
     n, k = ridges[0].fixed.shape
+    columns = rows[:, : max(stops)].reshape(n, -1)
     if (
         span_pays_off(n, k + columns.shape[1])
         and not direct.per_target
@@ -43,7 +48,11 @@ def make_form_solver(
         and all(ridge.inflation.max() < _MAX_INFLATION for ridge in ridges)
     ):
         span = np.linalg.qr(np.hstack([ridges[0].fixed, columns]))[0]
-        return SpanSolver(direct, examples, np.ascontiguousarray(span))
+        if k == 1:  # targets are centred, so G 1 = 0 and Z needs no intercept
+            span, k = span[:, 1:], 0
+        # Z is in order of time, so an early window needs only its first columns.
+        sizes = [n * (1 + k + stop * rows.shape[2]) for stop in stops]
+        return SpanSolver(direct, examples, sizes, np.ascontiguousarray(span))
     return FormSolver(direct, examples)
 
 
@@ -51,10 +60,14 @@ class SpanSolver(FormSolver):
     """A `FormSolver` whose windows all lie in the (n, k) ``span``, Z."""
 
     def __init__(
-        self, direct: RidgeSolver, examples: Sequence[np.ndarray], span: np.ndarray
+        self,
+        direct: RidgeSolver,
+        examples: Sequence[np.ndarray],
+        sizes: Sequence[int],
+        span: np.ndarray,
     ) -> None:
         self.span = span
-        super().__init__(direct, examples)
+        super().__init__(direct, examples, sizes)
         self.span_maps = self.maps @ span
 
     def pack(self, grams: np.ndarray) -> np.ndarray:
@@ -62,48 +75,34 @@ class SpanSolver(FormSolver):
         products = (self.span.T @ grams).reshape(len(grams), -1)
         return np.hstack([np.einsum("pii->pi", grams), products])
 
-    def write_forms(self, ridge: Ridge, window: int, out: np.ndarray) -> int:
-        """Write one window's (A, entries) forms; return how many entries they use."""
-        basis = np.vstack([ridge.basis[window].T, ridge.fixed.T])
-        shares = ridge.values[window] * ridge.inverse[window]
-        fitted = np.hstack([shares, np.ones((len(out), ridge.fixed.shape[1]))])[:, None]
-        # Z is in order of time, so an early window needs only its first columns.
-        mixing = self.span.T @ basis.T
-        k = 1 + np.flatnonzero(np.abs(mixing).max(axis=1) > _PRECISION)[-1]
-        squares, (r, n) = ridge.inflation[window] ** 2, basis.shape
-        weighted = basis * squares[:, None]
-        inner = (weighted.reshape(-1, n) @ basis.T).reshape(-1, r, r) * fitted
-        weights = (inner.reshape(-1, r) @ basis).reshape(-1, r, n)
-        weighted *= 2
-        weights -= weighted
-        forms = out.reshape(len(out), -1, n)
-        forms[:, 0] = squares
-        np.matmul(mixing[:k] * fitted, weights, out=forms[:, 1 : k + 1])
-        return (k + 1) * n
+    def write_forms(self, ridge: Ridge, window: int, out: np.ndarray) -> None:
+        """Write one window's (A, entries) forms."""
+        used = np.s_[..., np.count_nonzero(ridge.values[window] == 0) :]
+        fitted = ridge.values[window][used] * ridge.inverse[window][used]
+        basis = np.hstack([ridge.basis[window][used], ridge.fixed])
+        forms = out.reshape(len(out), -1, len(basis))
+        loops.write_span_forms(basis, fitted, ridge.inflation[window], self.span, forms)
 
     def products(
         self, pairings: Pairings, spaces: np.ndarray, scoring: Scoring
     ) -> Iterator[tuple[Pairings, np.ndarray, np.ndarray]]:
         """Yield them from Z' G Z and Z' G, for predictions h' Y with h = Z c."""
-        grams, (n, k), m = (
-            pairings.spaces.grams,
-            self.span.shape,
-            pairings.test.shape[1],
-        )
-        n_values = (len(self.search.first) - 1) * self.maps.shape[1] * max(k, m)
+        grams, m = pairings.spaces.grams, pairings.test.shape[1]
+        n_partners = 1 if scoring.is_distance else m
+        n_values = len(self.first_map) * self.maps.shape[1] * n_partners
         for some in pairings.split(ROWS_AT_ONCE):
             rows = grams, some.space, some.train, some.test
-            packed, with_truth = loops.pack_spans(rows, self.span)
-            chosen, done = self.search.choose(packed).T, 0
+            packed, inner, with_truth = loops.pack_spans(rows, self.span)
+            chosen, done = self.choose(packed).T.copy(), 0
             for few in some.split(CACHED_VALUES // n_values):
                 own = slice(done, done := done + len(few))
-                rows_by_span = packed[own].reshape(-1, n) @ self.span
-                inner = rows_by_span.reshape(-1, k + 1, k)[:, 1:]
-                weights = self.span_maps.take(chosen[own], axis=0).reshape(
-                    len(few), -1, k
+                yield (
+                    few,
+                    *loops.span_products(
+                        self.span_maps,
+                        chosen[own],
+                        inner[own],
+                        with_truth[own],
+                        n_partners,
+                    ),
                 )
-                squares = np.vecdot(weights @ inner, weights).reshape(len(few), -1, m)
-                products = (weights @ with_truth[own]).reshape(*squares.shape, m)
-                if scoring.is_distance:
-                    products = np.einsum("...ii->...i", products)[..., None]
-                yield few, np.maximum(squares, 0), products

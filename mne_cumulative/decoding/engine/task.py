@@ -47,7 +47,7 @@ class TaskScores:
     predictions: np.ndarray | None  # (W, test concepts, targets), if they are kept
 
 
-def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
+def solve_task(problem: Problem, pairers: list[Pairer], task: Task) -> list[TaskScores]:
     """Score ``task`` for each feature space."""
     train, test = problem.splits[task.fold]
     rows = np.concatenate([train, test])
@@ -62,7 +62,7 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
         None if problem.confounds is None else problem.confounds[rows],
         problem.denoise(train) if problem.denoise else None,
     )
-    scorers = [_Scorer(problem, task, each, fold.fixed) for each in problem.pairers]
+    scorers = [_Scorer(problem, task, each, fold.fixed) for each in pairers]
     windows = list(product([WINDOW_KINDS[kind] for kind in task.kinds], task.windows))
     costs = task.costs(problem)
     seconds, set_up = np.array([(cost.seconds, cost.set_up) for cost in costs]).T
@@ -74,9 +74,9 @@ def solve_task(problem: Problem, task: Task) -> list[TaskScores]:
             from .spans import make_form_solver  # numba is slow to import
 
             examples = [scorer.true.train_targets()[0] for scorer in scorers]
-            stop = max(kind.bins(k, problem.width).stop for kind, k in windows[block])
-            columns = fold.rows[: len(train), :stop].reshape(len(train), -1)
-            solver = make_form_solver(solver, examples, columns, problem.scoring)
+            stops = [kind.bins(k, problem.width).stop for kind, k in windows[block]]
+            bins = fold.rows[: len(train)]
+            solver = make_form_solver(solver, examples, bins, stops, problem.scoring)
         advance(set_up[block].sum() / seconds.sum())
         share = (seconds - set_up)[block].sum() / seconds.sum()
         share /= len(scorers) * problem.n_fits
@@ -104,14 +104,13 @@ class _Scorer:
     def __init__(
         self, problem: Problem, task: Task, pairer: Pairer, fixed: np.ndarray
     ) -> None:
-        train, test = problem.splits[task.fold]
-        self.pairer, self.axes, self.fixed = pairer, problem.needs_axes, fixed
+        self.split, self.orders = problem.splits[task.fold], problem.pairings[1:]
+        self.pairer, self.fixed = pairer, fixed
         self.scoring, self.refits = problem.scoring, problem.n_fits > 1
         keep = problem.keep_predictions and not task.generalizes
-        axes = self.axes or problem.keep_predictions
-        self.true = pairer.pair(train[None], test[None], axes, fixed)
+        axes = problem.needs_axes or problem.keep_predictions
+        self.true = pairer.pair(problem.pairings[:1], self.split, axes, fixed)
         (self.truth,) = self.true.test_targets()
-        self.train, self.test = problem.pairings[1:, train], problem.pairings[1:, test]
         counts = problem.test_counts[problem.scored(task.fold)]
         # A matrix's null is summed over concepts at once; it would be too large.
         self.weights = 1 / counts if task.generalizes else None
@@ -120,7 +119,9 @@ class _Scorer:
         n_choices = self.true.n_targets if problem.per_target else 1
         self.scores = TaskScores(
             np.empty((*shape, len(counts))),
-            np.empty((len(self.train), *shape, 1 if task.generalizes else len(counts))),
+            np.empty(
+                (len(self.orders), *shape, 1 if task.generalizes else len(counts))
+            ),
             np.zeros((n_windows, n_choices), int),
             self.scoring(0 * self.truth, self.truth),
             self.truth,
@@ -140,7 +141,7 @@ class _Scorer:
         if len(null) and not self.refits:
             position = np.empty(self.pairer.n_rows, np.intp)
             position[self.true.test[0]] = range(len(self.truth))
-            orders = position[self.test]
+            orders = position[self.orders[:, self.split[1]]]
             for cell in np.ndindex(observed.shape[:2]):
                 advance()
                 scores = self.scoring.shuffled(predictions[cell], self.truth, orders)
@@ -151,9 +152,7 @@ class _Scorer:
         shape = self.scores.observed[block].shape
         if not self.refits:
             return
-        for rows in self.pairer.chunks(self.train, self.test.shape[1], self.axes):
-            train, test = self.train[rows], self.test[rows]
-            pairings = self.pairer.pair(train, test, self.axes, self.fixed)
+        for rows, pairings in self.pairer.runs(self.orders, self.split, self.fixed):
             for scores in solver.score(pairings, self.scoring):
                 done, rows = np.split(rows, [len(scores)])
                 self.scores.null[done, block] = self._weigh(scores.reshape(-1, *shape))

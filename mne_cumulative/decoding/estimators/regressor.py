@@ -225,11 +225,13 @@ class ZeroShotRegressor(RegressorMixin, BaseEstimator):
                 advance(len(weights) / len(stops))
         self.check_chosen(np.array(chosen))
         for index, model in enumerate(models):
+            model.n_features_in_ = size = int(stops[index] * n_channels)
+            if is_narrow(n_rows, size):  # its batch may have padded it
+                coefficients[index] = coefficients[index][:size]
             model._training, model._coefficients = training, coefficients[index]
             model.alpha_ = (
                 chosen[index] if self.alpha_per_target else chosen[index].item()
             )
-            model.n_features_in_ = int(stops[index] * n_channels)
 
     @property
     def coef_(self) -> np.ndarray:

@@ -130,10 +130,10 @@ def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
     monkeypatch.setattr(f"{Ridge.__module__}.fractions_pay_off", lambda *size: True)
     assert_allclose(ridge.errors(Y, loadings, 3)[0, :, 0], expected.sum(1), 1e-7)
     solver = make_form_solver(
-        RidgeSolver([[ridge]], False), [Y], X, Scoring("euclidean")
+        RidgeSolver([[ridge]], False), [Y], X[:, None], [1], Scoring("euclidean")
     )
     assert isinstance(solver, SpanSolver) == (case == "narrow")
-    errors = solver.search.forms @ solver.pack((Y @ Y.T)[None])[0]
+    errors = solver.search.batches[0].forms[0] @ solver.pack((Y @ Y.T)[None])[0]
     assert_allclose(errors, expected.sum(1), 1e-7)
 
 
@@ -150,15 +150,18 @@ def test_doubtful_alphas_are_rechecked(monkeypatch, n_channels, n_features, doub
     Y -= Y.mean(axis=1, keepdims=True)
     solver = forms.FormSolver(RidgeSolver([[ridge]], False), Y[:1])
     grams = np.array([(y @ y.T)[np.tril_indices(25)] for y in Y])
-    errors = solver.search.forms @ grams.T
-    least = errors.reshape(6, len(ALPHAS), -1).min(axis=1)
+    errors = np.concatenate([batch.forms for batch in solver.search.batches]) @ grams.T
+    least = errors.min(axis=1)
 
     def n_wrong():
-        chosen = np.take_along_axis(errors, solver.search.choose(grams), 0)
+        chosen = np.take_along_axis(errors, solver.search.choose(grams)[:, None], 1)[
+            :, 0
+        ]
         return np.count_nonzero(chosen > least * (1 + 1e-12))
 
     assert n_wrong() == 0
-    solver.search.margin[:] = 0  # nothing is in doubt, so nothing is rechecked
+    for batch in solver.search.batches:
+        batch.margin[:] = 0  # nothing is in doubt, so nothing is rechecked
     assert n_wrong() > 0 or doubt < 0.1
 
 
@@ -375,13 +378,15 @@ def test_other_regressors(base):
     check(result, X, features, rows=[1], estimator=MultiOutputRegressor(base))
 
 
-def test_cutting_the_work_up_changes_nothing(monkeypatch):
+@pytest.mark.parametrize("cv", [3, None])
+def test_cutting_the_work_up_changes_nothing(monkeypatch, cv):
     X, features = simulate(12, 4, 7)
-    whole = run(X, features, cv=3)
+    whole = run(X, features, cv=cv)
     monkeypatch.setattr(task, "BLOCK_BYTES", 3e4)
     monkeypatch.setattr(pairings, "SPACE_BYTES", 1e4)
+    monkeypatch.setattr(pairings, "SHARED_BYTES", 0)
     monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 2e4)
-    parts = run(X, features, cv=3)
+    parts = run(X, features, cv=cv)
     for kind in KINDS:
         assert_allclose(parts[kind].scores, whole[kind].scores, 1e-9)
         assert_allclose(parts[kind].null, whole[kind].null, 1e-9)
