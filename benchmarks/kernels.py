@@ -42,8 +42,9 @@ def one_fold(shape, n_permutations, kinds=("cumulative",), per_target=False, n_t
     splits = [(rows[n_test:], rows[:n_test])]
     targets = [FeatureSpace(vectors, rows).targets(rows)]
     inputs = data, data, 1, kinds, splits, pairings, targets, EUCLIDEAN, ALPHAS
-    whole = task.Task(0, kinds, range(shape[2]))
-    return lambda: task.solve_task(engine.Problem(*inputs, per_target), whole)
+    whole = task.Task(0, range(shape[2]))
+    pairers = engine.Problem(*inputs, per_target).pairers()
+    return lambda: task.solve_task(engine.Problem(*inputs, per_target), pairers, whole)
 
 
 def without_forms(*size):
@@ -105,7 +106,7 @@ def rates():
                 solver = forms.FormSolver(RidgeSolver(batches, per_target), [space[:n]])
             seconds = fastest(lambda s=solver, p=pairings: list(s.score(p, EUCLIDEAN)))
             basis = solver.search.basis
-            limit = basis.size * (q if per_target else 1) / single
+            limit = sum(map(len, basis)) * (q if per_target else 1) / single
             limit = 2 * count * (limit + n_windows * n * q / double)
             row(
                 f"{'Per-target' if per_target else 'Shared'} alpha, DOUBT={doubt:g}",

@@ -24,10 +24,9 @@ import mne_cumulative as mc
 N_PARTICIPANTS, N_WINDOWS = 19, 50
 UNITS = {"V1": 200_704, "V2": 100_352, "V4": 50_176, "IT": 25_088}
 OPTIONS = dict(concepts="concept", picks="grad", rng=0)
-UNITS_SAMPLED = 8  # one in so many
 
 
-def widen(study, step=1):
+def widen(study):
     """Return five noisy pictures a concept, mixed into as many units as a layer has."""
     rng, spaces = np.random.default_rng(0), dict(study.features)
     for name, n_units in UNITS.items():
@@ -35,7 +34,7 @@ def widen(study, step=1):
         means = [spaces[name].select([label]).vectors.mean(0) for label in labels]
         rows = np.repeat(means, 5, axis=0)
         rows = (rows + 0.3 * rows.std() * rng.standard_normal(rows.shape)).astype("f4")
-        vectors = rows @ rng.standard_normal((rows.shape[1], n_units // step), "f4")
+        vectors = rows @ rng.standard_normal((rows.shape[1], n_units), "f4")
         np.maximum(vectors, 0, out=vectors).flags.writeable = False
         spaces[name] = mc.FeatureSpace(vectors, labels.repeat(5), n_components="all")
     return spaces
@@ -43,13 +42,13 @@ def widen(study, step=1):
 
 def decoding(study):
     """Time the spaces' fit, which all share, a participant, and the grand average."""
-    epochs, spaces = study.epochs(), widen(study, UNITS_SAMPLED)
+    epochs, spaces = study.epochs(), widen(study)
     decode = partial(mc.decode, epochs, spaces, **OPTIONS)
     first_window = partial(decode, tmax=0.02, n_permutations=0)
     fit = timed(first_window)[0] - timed(first_window)[0]
     with_matrix = partial(decode, windows=["sliding", "cumulative", "generalizing"])
     return {
-        "fitting the spaces": UNITS_SAMPLED * fit,
+        "fitting the spaces": fit,
         "participants": N_PARTICIPANTS * timed(decode)[0],
         "grand average": timed(with_matrix)[0],
     }

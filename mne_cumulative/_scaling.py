@@ -1,4 +1,4 @@
-"""The centring and scale that predictors and targets share."""
+"""The averaging, centring and scale that predictors and targets share."""
 
 import numpy as np
 from scipy.special import stdtrit
@@ -21,8 +21,22 @@ def centre(values: np.ndarray, n_train: int) -> tuple[np.ndarray, np.ndarray]:
     mean = np.full((1, n_train), 1 / n_train) @ train
     values -= mean
     sd = np.sqrt(np.einsum("...ij,...ij->...j", train, train) / n_train)[..., None, :]
-    varies = sd > max(n_train, 16) * np.finfo(np.float64).eps * np.abs(mean)
-    return mean, np.divide(1, sd, out=np.zeros_like(sd), where=varies)
+    return mean, reciprocal(sd, mean, n_train)
+
+
+def reciprocal(sd: np.ndarray, mean: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return 1 / sd, or 0 where the SD is only the rounding of the mean."""
+    varies = sd > max(n_rows, 16) * np.finfo(np.float64).eps * np.abs(mean)
+    return np.divide(1, sd, out=np.zeros_like(sd), where=varies)
+
+
+def average_runs(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Average consecutive runs of rows, of the lengths ``counts``."""
+    if len(values) == len(counts):
+        return values
+    starts = np.cumsum(counts) - counts
+    sums = np.add.reduceat(values, starts, dtype=np.float64)
+    return sums / counts.reshape(-1, *[1] * (values.ndim - 1))
 
 
 def too_weak(test: np.ndarray, n_train: int) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._files import PathLike, atomic_path
+from .._scaling import average_runs
 from ..inputs import (
     Labels,
     as_labels,
@@ -24,7 +25,7 @@ from ..inputs import (
 from ._docs import fill_features_doc
 from .distances import ANGLES, METRICS, find_swamping, pair_distances
 from .options import OptionError
-from .targets import Components, ConceptTargets, average_runs
+from .targets import Components, ConceptTargets
 
 FORMAT_VERSION = 2
 Categories = Mapping[Any, str]

@@ -1,16 +1,21 @@
 """Target spaces fitted on training concepts: z-score, PCA, mean of exemplars."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from .._scaling import centre
+from .._resources import map_threads
+from .._scaling import average_runs, centre
+from .leave_one_out import leave_one_out_grams
 
 _BLOCK_BYTES = 2e6
 _CACHE_BYTES = 300e6
+_FEWEST_TO_SHARE = 15  # folds
 
 Components = int | Literal["all"] | None
 _Key = tuple[bytes, bool | None]
@@ -40,9 +45,30 @@ class ConceptTargets:
             most = min(most, asked)
         return most if axes else min(most, len(self.counts))
 
-    def capacity(self, axes: bool) -> int:
-        """Return how many results of `fit` can be remembered."""
-        return int(_CACHE_BYTES / (8 * len(self.counts) * self.n_dimensions(axes)))
+    def fit_all(self, masks: np.ndarray, axes: bool, n_jobs: int | None) -> None:
+        """Do `fit` for as many of ``masks`` as can be remembered."""
+        size = 8 * len(self.counts) * self.n_dimensions(axes)
+        is_new = [(mask.tobytes(), axes) not in self._cache for mask in masks]
+        masks = masks[is_new][: int((_CACHE_BYTES - self._cached_bytes) / size)]
+        if not axes and self._share_their_work(masks):
+            exemplars = self.vectors, self.rows, self.counts
+            if (grams := leave_one_out_grams(*exemplars, masks, n_jobs)) is not None:
+                for mask, gram in zip(masks, grams, strict=True):
+                    self._remember((mask.tobytes(), axes), partial(_square_root, gram))
+                return
+        deque(map_threads(partial(self.fit, axes=axes), masks, n_jobs), maxlen=0)
+
+    def _share_their_work(self, masks: np.ndarray) -> bool:
+        """Tell whether `leave_one_out_grams` can do these fits, and is quicker."""
+        n_rows, n_columns = len(self.rows), self.vectors.shape[1]
+        return (
+            self.n_components == "all"
+            and self.rescale
+            and len(masks) >= _FEWEST_TO_SHARE
+            and ((~masks).sum(axis=1) == 1).all()
+            and 2 * len(self.counts) <= n_rows <= n_columns / 10
+            and 8 * len(masks) * n_columns <= 2 * _CACHE_BYTES
+        )
 
     def fit(self, train: np.ndarray, axes: bool = True) -> np.ndarray:
         """Return all concepts' coordinates in the space of those marked in ``train``.
@@ -105,15 +131,6 @@ def standardize(
         scale = np.sign(scale)
     vectors *= scale
     return mean, scale
-
-
-def average_runs(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Average consecutive runs of rows, of the lengths ``counts``."""
-    if len(values) == len(counts):
-        return values
-    starts = np.cumsum(counts) - counts
-    sums = np.add.reduceat(values, starts, dtype=np.float64)
-    return sums / counts.reshape(-1, *[1] * (values.ndim - 1))
 
 
 def _square_root(gram: np.ndarray) -> np.ndarray:

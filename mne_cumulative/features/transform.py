@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from .._scaling import average_runs
 from ..inputs import Labels, match_labels
 from .space import FeatureSpace
-from .targets import average_runs, standardize
+from .targets import standardize
 
 
 class ScaledTargets:

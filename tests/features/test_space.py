@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
 from mne_cumulative import FeatureSpace, ZeroShotRegressor, decode
-from mne_cumulative.features import OptionError
+from mne_cumulative.features import OptionError, leave_one_out
 from mne_cumulative.features.targets import ScaledRows
 
 
@@ -51,6 +51,37 @@ def test_fold_spaces_equal_scikit_learn(n_features, n_components, axes):
         train = np.arange(8) != held_out
         found = space.targets(space.labels).fit(train, axes)
         assert_allclose(pdist(found), pdist(target_space(space, train)), 1e-6)
+
+
+@pytest.mark.parametrize("case", ["plain", "sparse", "offset", "loud", "twins", "slow"])
+def test_folds_that_share_their_work_equal_scikit_learn(monkeypatch, case):
+    rng = np.random.default_rng(0)
+    concepts = rng.permutation(np.repeat(names(16), rng.integers(1, 6, 16)))
+    vectors = rng.standard_normal((len(concepts), 700))
+    if case == "sparse":  # many units respond to one concept, or to none
+        vectors = np.maximum(vectors - 2, 0)
+    elif case == "offset":
+        vectors = vectors * rng.uniform(1e-3, 1e3, 700) + 1e4
+    elif case == "loud":
+        vectors[concepts == concepts[0], :50] *= 1e3
+    elif case == "twins":
+        vectors[1] = vectors[0]
+    elif case == "slow":
+        monkeypatch.setattr(leave_one_out, "_MOST_STEPS", 1)
+    monkeypatch.setattr(leave_one_out, "_BLOCK_VALUES", 1)
+    calls, fit_pca = [], ScaledRows.fit_pca
+    monkeypatch.setattr(
+        ScaledRows, "fit_pca", lambda *a: calls.append(1) or fit_pca(*a)
+    )
+    space = FeatureSpace(vectors, concepts, n_components="all")
+    targets, masks = space.targets(space.labels), ~np.eye(16, dtype=bool)
+    targets.fit_all(masks, False, 2)
+    for mask in masks:
+        ours, theirs = targets.fit(mask, False), target_space(space, mask)
+        lengths = np.linalg.norm(theirs, axis=1)
+        error = (ours @ ours.T - theirs @ theirs.T) / np.outer(lengths, lengths)
+        assert abs(error).max() < 1e-10
+    assert len(calls) == (16 if case in ("twins", "slow") else 0)
 
 
 def test_held_out_pictures_leave_the_axes_alone():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -100,8 +101,20 @@ class Problem:
         return len(self.splits) * in_a_fold
 
     @cached_property
+    def diagonals(self) -> dict[str, str]:
+        """For a matrix, the curve that is its diagonal and so needs no models."""
+        kinds = [WINDOW_KINDS[name] for name in self.kinds]
+        return {
+            matrix.name: curve.name
+            for matrix, curve in product(kinds, kinds)
+            if matrix.generalizes
+            and not curve.generalizes
+            and (matrix.start, matrix.averages) == (curve.start, curve.averages)
+        }
+
+    @cached_property
     def costs(self) -> dict[str, list[Cost]]:
-        """The cost and route of each kind's windows, in the largest fold."""
+        """The cost and route of the windows to fit, by kind, in the largest fold."""
         n, n_test = np.max([list(map(len, split)) for split in self.splits], axis=0)
         n_channels, by_row = self.train_data.shape[2], not self.scoring.by_fold
 
@@ -120,6 +133,5 @@ class Problem:
                 by_row,
             )
 
-        return {
-            kind: [cost(kind, k) for k in range(self.n_windows)] for kind in self.kinds
-        }
+        kinds = [kind for kind in self.kinds if kind not in self.diagonals.values()]
+        return {kind: [cost(kind, k) for k in range(self.n_windows)] for kind in kinds}

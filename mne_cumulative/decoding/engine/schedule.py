@@ -1,13 +1,11 @@
 """Cutting a decoding problem into tasks, and running them."""
 
-import operator
-from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from ..._progress import bar
+from ..._progress import bar, part, shares
 from ..._resources import check_memory, count_threads, map_threads
 from ...features.targets import ConceptTargets
 from ...inputs.windows import curve_kinds
@@ -27,7 +25,9 @@ def solve(problem: Problem, n_jobs: int | None) -> list[Scores]:
     """Score every fold, window and pairing, for each feature space; see `prepare`."""
     totals = [Totals(problem, targets) for targets in problem.targets]
     tasks = list(_tasks(problem))
-    seconds = [sum(cost.seconds for cost in task.costs(problem)) for task in tasks]
+    seconds = [
+        sum(cost.seconds for cost in task.costs(problem).values()) for task in tasks
+    ]
     solver = partial(solve_task, problem, problem.pairers())
     outputs = map_threads(solver, tasks, n_jobs, seconds)
     for output, task in zip(outputs, tasks, strict=True):
@@ -37,24 +37,21 @@ def solve(problem: Problem, n_jobs: int | None) -> list[Scores]:
 
 
 def _tasks(problem: Problem) -> Iterator[Task]:
-    curves = tuple(curve_kinds(problem.kinds))
-    matrices = [(kind,) for kind in problem.kinds if kind not in curves]
-    n_windows = problem.n_windows
+    n_windows, n_folds = problem.n_windows, len(problem.splits)
+    n_curves = len(curve_kinds(problem.kinds))
     repeated = costs.seconds(costs.scaling(problem.train_data.size))
     shortest = max(_MIN_SECONDS, repeated / _MOST_REPEATED)
-    for kinds in filter(None, [curves, *matrices]):
-        seconds = sum(cost.seconds for kind in kinds for cost in problem.costs[kind])
-        shared = min(_MIN_TASKS / len(problem.splits), seconds / shortest)
-        for fold in range(len(problem.splits)):
-            n_scored = len(problem.scored(fold))
-            n_values = len(kinds) * n_scored if kinds is curves else n_windows
-            n_values *= n_windows * len(problem.pairings) * len(problem.targets)
-            wanted = max(shared, 8 * n_values / _OUTPUT_BYTES)
-            n_parts = min(int(np.ceil(wanted)), n_windows)
-            edges = np.arange(n_parts + 1) * n_windows // n_parts
-            # Late cumulative windows cost most, so they go first.
-            for start, stop in zip(edges[-2::-1], edges[:0:-1], strict=True):
-                yield Task(fold, kinds, range(start, stop))
+    shared = min(_MIN_TASKS, problem.seconds / shortest) / n_folds
+    for fold in range(n_folds):
+        n_values = n_curves * len(problem.scored(fold))
+        n_values += (len(problem.kinds) - n_curves) * n_windows
+        n_values *= n_windows * len(problem.pairings) * len(problem.targets)
+        wanted = max(shared, 8 * n_values / _OUTPUT_BYTES)
+        n_parts = min(int(np.ceil(wanted)), n_windows)
+        edges = np.arange(n_parts + 1) * n_windows // n_parts
+        # Late cumulative windows cost most, so they go first.
+        for start, stop in zip(edges[-2::-1], edges[:0:-1], strict=True):
+            yield Task(fold, range(start, stop))
 
 
 def prepare(problem: Problem, n_jobs: int | None) -> None:
@@ -63,14 +60,12 @@ def prepare(problem: Problem, n_jobs: int | None) -> None:
     They are remembered, and so serve all the participants of a study.
     """
     _check_memory(problem, n_jobs)
-    work = [
-        partial(targets.fit, mask, problem.needs_axes)
-        for targets in problem.targets
-        if isinstance(targets, ConceptTargets)
-        for mask in problem.training_sets[: targets.capacity(problem.needs_axes)]
-    ]
+    spaces = [each for each in problem.targets if isinstance(each, ConceptTargets)]
+    sizes = shares([len(each.rows) * each.vectors.shape[1] for each in spaces])
     with bar("Fitting feature spaces"):
-        deque(map_threads(operator.call, work, n_jobs), maxlen=0)
+        for targets, share in zip(spaces, sizes, strict=True):
+            with part(share):
+                targets.fit_all(problem.training_sets, problem.needs_axes, n_jobs)
 
 
 def _check_memory(problem: Problem, n_jobs: int | None) -> None:

@@ -7,7 +7,7 @@ from itertools import groupby, product
 import numpy as np
 
 from ..._progress import advance
-from ...inputs import WINDOW_KINDS
+from ...inputs import WINDOW_KINDS, WindowKind
 from .costs import Cost
 from .pairings import Pairer
 from .predictors import FoldWindows
@@ -16,35 +16,41 @@ from .solvers import RidgeSolver, Solver, make_solver
 
 BLOCK_BYTES = 128e6  # what a thread holds for the windows that it solves together
 
+Window = tuple[WindowKind, int]
+Cells = tuple[slice | np.ndarray, ...]  # of a block's windows by their test windows
+
 
 @dataclass(frozen=True)
 class Task:
-    """Some windows of one fold. Either all the kinds generalize, or none does."""
+    """Some windows of one fold, of every kind."""
 
     fold: int
-    kinds: tuple[str, ...]
     windows: range
 
-    @property
-    def generalizes(self) -> bool:
-        """Whether each window's model is tested on all windows."""
-        return WINDOW_KINDS[self.kinds[0]].generalizes
+    def costs(self, problem: Problem) -> dict[Window, Cost]:
+        """Return the cost of each window that needs a model of its own."""
+        each = product(problem.costs, self.windows)
+        return {(WINDOW_KINDS[kind], k): problem.costs[kind][k] for kind, k in each}
 
-    def costs(self, problem: Problem) -> list[Cost]:
-        """Return the cost of each window of each kind."""
-        return [problem.costs[kind][k] for kind, k in product(self.kinds, self.windows)]
+
+@dataclass(frozen=True)
+class KindScores:
+    """One feature space's scores in a task's W windows of one kind."""
+
+    observed: np.ndarray  # (W, test windows, test concepts)
+    null: np.ndarray  # (P, W, test windows, test concepts or 1)
+    is_summed: bool  # over concepts; a matrix's null would else be too large
+    choices: np.ndarray  # (W, 1 or targets), as a `Solver` gives them
+    predictions: np.ndarray | None  # (W, test concepts, targets), if they are kept
 
 
 @dataclass(frozen=True)
 class TaskScores:
-    """One feature space's scores; W runs over kinds and then windows."""
+    """One feature space's scores."""
 
-    observed: np.ndarray  # (W, test windows, test concepts)
-    null: np.ndarray  # (P, W, test windows, test concepts), or their weighted sum
-    choices: np.ndarray  # (W, 1 or targets), as a `Solver` gives them
+    kinds: dict[str, KindScores]
     baseline: np.ndarray  # (test concepts,)
     truth: np.ndarray  # (test concepts, targets)
-    predictions: np.ndarray | None  # (W, test concepts, targets), if they are kept
 
 
 def solve_task(problem: Problem, pairers: list[Pairer], task: Task) -> list[TaskScores]:
@@ -63,22 +69,22 @@ def solve_task(problem: Problem, pairers: list[Pairer], task: Task) -> list[Task
         problem.denoise(train) if problem.denoise else None,
     )
     scorers = [_Scorer(problem, task, each, fold.fixed) for each in pairers]
-    windows = list(product([WINDOW_KINDS[kind] for kind in task.kinds], task.windows))
     costs = task.costs(problem)
-    seconds, set_up = np.array([(cost.seconds, cost.set_up) for cost in costs]).T
+    total = sum(cost.seconds for cost in costs.values())
     for block in _blocks(costs):
         solver = make_solver(
-            fold, windows[block], problem.alphas, problem.per_target, problem.estimator
+            fold, block, problem.alphas, problem.per_target, problem.estimator
         )
-        if isinstance(solver, RidgeSolver) and costs[block.start].by_forms:
+        if isinstance(solver, RidgeSolver) and costs[block[0]].by_forms:
             from .spans import make_form_solver  # numba is slow to import
 
             examples = [scorer.true.train_targets()[0] for scorer in scorers]
-            stops = [kind.bins(k, problem.width).stop for kind, k in windows[block]]
+            stops = [kind.bins(k, problem.width).stop for kind, k in block]
             bins = fold.rows[: len(train)]
             solver = make_form_solver(solver, examples, bins, stops, problem.scoring)
-        advance(set_up[block].sum() / seconds.sum())
-        share = (seconds - set_up)[block].sum() / seconds.sum()
+        set_up = sum(costs[window].set_up for window in block)
+        advance(set_up / total)
+        share = (sum(costs[window].seconds for window in block) - set_up) / total
         share /= len(scorers) * problem.n_fits
         for scorer in scorers:
             scorer.score_true_pairing(block, solver)
@@ -88,14 +94,15 @@ def solve_task(problem: Problem, pairers: list[Pairer], task: Task) -> list[Task
     return [scorer.scores for scorer in scorers]
 
 
-def _blocks(costs: list[Cost]) -> Iterator[slice]:
-    """Cut windows into equal runs that take one route and fit in memory."""
-    start = 0
-    for _, run in groupby(costs, lambda cost: cost.by_forms):
-        filled = np.cumsum([cost.n_bytes for cost in run])
+def _blocks(costs: dict[Window, Cost]) -> Iterator[list[Window]]:
+    """Cut windows into equal runs of one route and shape that fit in memory."""
+    for _, run in groupby(costs, lambda w: (w[0].generalizes, costs[w].by_forms)):
+        windows = list(run)
+        filled = np.cumsum([costs[window].n_bytes for window in windows])
         size = filled[-1] / np.ceil(filled[-1] / BLOCK_BYTES)
+        start = 0
         for count in np.unique((filled - 1) // size, return_counts=True)[1]:
-            yield slice(start, start := start + count)
+            yield windows[start : (start := start + count)]
 
 
 class _Scorer:
@@ -104,61 +111,79 @@ class _Scorer:
     def __init__(
         self, problem: Problem, task: Task, pairer: Pairer, fixed: np.ndarray
     ) -> None:
+        self.problem, self.task, self.pairer, self.fixed = problem, task, pairer, fixed
         self.split, self.orders = problem.splits[task.fold], problem.pairings[1:]
-        self.pairer, self.fixed = pairer, fixed
-        self.scoring, self.refits = problem.scoring, problem.n_fits > 1
-        keep = problem.keep_predictions and not task.generalizes
         axes = problem.needs_axes or problem.keep_predictions
         self.true = pairer.pair(problem.pairings[:1], self.split, axes, fixed)
-        (self.truth,) = self.true.test_targets()
-        counts = problem.test_counts[problem.scored(task.fold)]
-        # A matrix's null is summed over concepts at once; it would be too large.
-        self.weights = 1 / counts if task.generalizes else None
-        n_windows = len(task.kinds) * len(task.windows)
-        shape = n_windows, problem.n_test_windows(task.kinds[0])
-        n_choices = self.true.n_targets if problem.per_target else 1
-        self.scores = TaskScores(
-            np.empty((*shape, len(counts))),
-            np.empty(
-                (len(self.orders), *shape, 1 if task.generalizes else len(counts))
-            ),
-            np.zeros((n_windows, n_choices), int),
-            self.scoring(0 * self.truth, self.truth),
-            self.truth,
-            np.empty((n_windows, *self.truth.shape)) if keep else None,
+        (truth,) = self.true.test_targets()
+        self.weights = 1 / problem.test_counts[problem.scored(task.fold)]
+        kinds = {kind: self._empty(WINDOW_KINDS[kind], truth) for kind in problem.kinds}
+        self.scores = TaskScores(kinds, problem.scoring(0 * truth, truth), truth)
+
+    def _empty(self, kind: WindowKind, truth: np.ndarray) -> KindScores:
+        problem, n_windows = self.problem, len(self.task.windows)
+        shape = n_windows, problem.n_test_windows(kind.name)
+        keep = problem.keep_predictions and not kind.generalizes
+        n_scored = len(self.weights)
+        return KindScores(
+            np.empty((*shape, n_scored)),
+            np.empty((len(self.orders), *shape, 1 if kind.generalizes else n_scored)),
+            kind.generalizes,
+            np.zeros((n_windows, truth.shape[1] if problem.per_target else 1), int),
+            np.empty((n_windows, *truth.shape)) if keep else None,
         )
 
-    def score_true_pairing(self, block: slice, solver: Solver) -> None:
-        """Score the true pairing, and those that only reorder its test targets."""
-        observed, null = self.scores.observed[block], self.scores.null[:, block]
-        predictions, choices = solver.fit_predict(self.true.train_targets())
-        predictions = predictions.reshape(*observed.shape[:2], *self.truth.shape)
-        observed[:] = self.scoring(predictions, self.truth)
-        if choices is not None:
-            self.scores.choices[block] = choices
-        if self.scores.predictions is not None:
-            self.scores.predictions[block] = predictions[:, 0]
-        if len(null) and not self.refits:
-            position = np.empty(self.pairer.n_rows, np.intp)
-            position[self.true.test[0]] = range(len(self.truth))
-            orders = position[self.orders[:, self.split[1]]]
-            for cell in np.ndindex(observed.shape[:2]):
-                advance()
-                scores = self.scoring.shuffled(predictions[cell], self.truth, orders)
-                null[:, *cell] = self._weigh(scores)
+    def _places(self, block: list[Window]) -> Iterator[tuple[KindScores, slice, Cells]]:
+        """Yield the scores and windows that a block fills in, and from which cells."""
+        start = 0
+        for kind, run in groupby(block, lambda window: window[0]):
+            windows = np.array([k for _, k in run])
+            first = windows[0] - self.task.windows.start
+            own = slice(first, first + len(windows))
+            rows = slice(start, start := start + len(windows))
+            yield self.scores.kinds[kind.name], own, (rows, slice(None))
+            if curve := self.problem.diagonals.get(kind.name):
+                diagonal = np.r_[rows][:, None], windows[:, None]
+                yield self.scores.kinds[curve], own, diagonal
 
-    def score_refits(self, block: slice, solver: Solver) -> Iterator[int]:
+    def score_true_pairing(self, block: list[Window], solver: Solver) -> None:
+        """Score the true pairing, and those that only reorder its test targets."""
+        truth = self.scores.truth
+        predictions, choices = solver.fit_predict(self.true.train_targets())
+        predictions = predictions.reshape(len(block), -1, *truth.shape)
+        for scores, own, cells in self._places(block):
+            scores.observed[own] = self.problem.scoring(predictions[cells], truth)
+            if choices is not None:
+                scores.choices[own] = choices[cells[0]].reshape(-1, choices.shape[1])
+            if scores.predictions is not None:
+                scores.predictions[own] = predictions[cells][:, 0]
+            if len(self.orders) and self.problem.n_fits == 1:
+                self._reorder(predictions[cells], scores, own)
+
+    def _reorder(self, predictions: np.ndarray, scores: KindScores, own: slice) -> None:
+        position = np.empty(self.pairer.n_rows, np.intp)
+        position[self.true.test[0]] = range(len(self.scores.truth))
+        how = self.scores.truth, position[self.orders[:, self.split[1]]]
+        for cell in np.ndindex(predictions.shape[:2]):
+            advance()
+            values = self.problem.scoring.shuffled(predictions[cell], *how)
+            scores.null[:, own][:, *cell] = self._weigh(values, scores)
+
+    def score_refits(self, block: list[Window], solver: Solver) -> Iterator[int]:
         """Score the pairings that need a fit, and yield how many were just done."""
-        shape = self.scores.observed[block].shape
-        if not self.refits:
+        if self.problem.n_fits == 1:
             return
+        places = list(self._places(block))
         for rows, pairings in self.pairer.runs(self.orders, self.split, self.fixed):
-            for scores in solver.score(pairings, self.scoring):
-                done, rows = np.split(rows, [len(scores)])
-                self.scores.null[done, block] = self._weigh(scores.reshape(-1, *shape))
+            for values in solver.score(pairings, self.problem.scoring):
+                done, rows = np.split(rows, [len(values)])
+                values = values.reshape(len(done), len(block), -1, len(self.weights))
+                for scores, own, cells in places:
+                    scores.null[done, own] = self._weigh(values[:, *cells], scores)
                 yield len(done)
 
-    def _weigh(self, scores: np.ndarray) -> np.ndarray:
-        if self.weights is None:
-            return scores
-        return np.einsum("...m,m->...", scores, self.weights)[..., None]
+    def _weigh(self, values: np.ndarray, scores: KindScores) -> np.ndarray:
+        """Add up the concepts' (..., m) scores, where the null keeps only their sum."""
+        if scores.is_summed:
+            return np.einsum("...m,m->...", values, self.weights)[..., None]
+        return values

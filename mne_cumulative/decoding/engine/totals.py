@@ -98,32 +98,33 @@ class Totals:
         scores, test = self.scores, self.problem.scored(task.fold)
         weights = 1 / self.counts[test]
         windows = slice(task.windows.start, task.windows.stop)
-        if windows.start == 0 and self.problem.kinds[0] in task.kinds:
+        if windows.start == 0:
             scores.baseline[test] += part.baseline * weights
         self.n_columns = max(self.n_columns, q := part.truth.shape[1])
-        size = len(task.windows)
-        rows = {k: slice(i * size, (i + 1) * size) for i, k in enumerate(task.kinds)}
-        for kind, own in rows.items():
-            observed, null = part.observed[own] * weights, part.null[:, own]
-            scores.observed[kind][test, windows] += np.moveaxis(observed, 2, 0)
+        for kind, own in part.kinds.items():
+            observed = np.moveaxis(own.observed * weights, 2, 0)
+            scores.observed[kind][test, windows] += observed
             scores.null[kind][:, windows] += (
-                null[..., 0]
-                if task.generalizes
-                else np.einsum("...m,m->...", null, weights)
+                own.null[..., 0]
+                if own.is_summed
+                else np.einsum("...m,m->...", own.null, weights)
             )
-            self.choices[kind][task.fold, windows, :q] = part.choices[own]
+            self.choices[kind][task.fold, windows, :q] = own.choices
         if scores.truth is not None:
             tested = self.problem.splits[task.fold][1]
             first = self.first_fold[tested] == task.fold
             scores.truth[tested[first], :q] = part.truth[first]
-            for kind, own in rows.items():
-                if part.predictions is not None:
-                    predictions = part.predictions[own].swapaxes(0, 1)[first]
+            for kind, own in part.kinds.items():
+                if own.predictions is not None:
+                    predictions = own.predictions.swapaxes(0, 1)[first]
                     scores.predictions[kind][tested[first], windows, :q] = predictions
-        for control in self.contrasts.keys() & rows.keys():
-            both = np.concatenate([part.observed[None], part.null])[:, :, 0]
-            differences = both[:, rows[CUMULATIVE.name]] - both[:, rows[control]]
-            self.contrasts[control].add(differences, windows, test)
+        for control, contrast in self.contrasts.items():
+            ours, theirs = part.kinds[CUMULATIVE.name], part.kinds[control]
+            differences = [
+                (ours.observed - theirs.observed)[None],
+                ours.null - theirs.null,
+            ]
+            contrast.add(np.concatenate(differences)[:, :, 0], windows, test)
 
     def finish(self) -> Scores:
         """Return the scores, without the axes that a kind or model does not have."""

@@ -15,9 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..._docs import fill_doc
 from ..._progress import advance, bar
 from ..._resources import limit_blas
-from ..._scaling import too_weak
+from ..._scaling import average_runs, too_weak
 from ...features.space import FeatureSpace
-from ...features.targets import average_runs
 from ...features.transform import ProjectedTargets, ScaledTargets, fit_targets
 from ...inputs import CUMULATIVE, list_labels, match_labels, unique_labels
 from ..engine.predictors import FoldWindows
