@@ -26,6 +26,7 @@ _DELAY = 0.7  # seconds; a quicker call shows no bar
 _FEWEST_DONE, _LONGEST_WAIT = 0.02, 5  # a forecast needs this share, or these seconds
 
 _report: ContextVar[Report | None] = ContextVar("report", default=None)
+_has_bar = ContextVar("has_bar", default=False)
 
 
 def advance(share: float = 0.0) -> None:
@@ -110,7 +111,7 @@ def bar(message: str) -> Iterator[None]:
 
     A thread draws it, so that it appears and moves even during one long step.
     """
-    if _report.get() or not logger.isEnabledFor(logging.INFO):
+    if _has_bar.get() or not logger.isEnabledFor(logging.INFO):
         yield
         return
     interval = 0.2 if sys.stderr.isatty() else 1  # logs keep every update
@@ -145,10 +146,12 @@ def bar(message: str) -> Iterator[None]:
 
     drawer = threading.Thread(target=keep_drawing, daemon=True)
     drawer.start()
+    token = _has_bar.set(True)
     try:
         with part(1, report), shared_report() as stoppable, part(1, stoppable):
             yield
     finally:
+        _has_bar.reset(token)
         ended.set()
         drawer.join()
         draw()

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._progress import bar, progress
+from .._progress import advance, bar, part, progress, shares
 from .._provenance import versions
 from .._resources import check_memory, limit_blas
 from ..decoding.engine.denoise import fit_denoiser
@@ -81,9 +81,12 @@ def time_arrivals(
         return _time_space(products, targets, covariates, nothing)
 
     with bar("Timing arrivals"), limit_blas(len(concepts) < 500):
-        products = _sum_products(data, concepts)
-        results = progress(map(time_space, spaces.values()), len(spaces))
-        return dict(zip(spaces, results, strict=True))
+        summing, timing = shares([len(data), 5 * len(spaces)])
+        with part(summing):
+            products = _sum_products(data, concepts)
+        with part(timing):
+            results = progress(map(time_space, spaces.values()), len(spaces))
+            return dict(zip(spaces, results, strict=True))
 
 
 def _confounds(data: ConceptData) -> np.ndarray:
@@ -117,6 +120,7 @@ def _sum_products(data: Sequence[ConceptData], concepts: np.ndarray) -> np.ndarr
         pairs = np.ix_(rows, rows)
         for total, in_bin in zip(products, np.moveaxis(one.data, 2, 0), strict=True):
             total[pairs] += covariates.clean(in_bin @ in_bin.T)
+            advance(1 / (len(data) * len(products)))
     products /= sum(len(one.ch_names) for one in data)
     return products
 
@@ -129,7 +133,8 @@ def _time_space(
     components = dimensions.principal_components(targets, covariates)
     if not components.size:
         return replace(result, pvalue=1.0)
-    pvalue = dimensions.information_pvalue(products, components, covariates, rng)
+    with part(0.65):
+        pvalue = dimensions.information_pvalue(products, components, covariates, rng)
     result = replace(result, pvalue=pvalue)
     if not result.has_information:
         return result
@@ -139,6 +144,7 @@ def _time_space(
     count, limit = dimensions.count_dimensions(
         products[bins], components, covariates, rng
     )
+    advance(0.3)
     if not count:
         return result
     energy, influence, positions = dimensions.held_out_energies(

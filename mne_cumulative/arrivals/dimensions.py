@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from .._progress import progress
 from .products import Covariates
 
 _MOST_COMPONENTS = 100
@@ -18,6 +19,7 @@ _N_REFERENCES = 200  # permutations for the mean and spread of a chance dimensio
 _THRESHOLD = 2.5  # standard deviations above chance
 _WEAKEST = 0.04  # of the strongest dimension's energy
 _RIDGE = 0.15  # of the same, so that weak dimensions' noise is not blown up
+_FRAME_VALUES = 2**22
 _CAP = 1.5  # median absolute deviations of the products' eigenvalues
 
 
@@ -38,7 +40,13 @@ def information_pvalue(
     frames = _shuffle(components, covariates, _N_PERMUTATIONS, rng)
     sums = _sums(products)
     sums.append(_cap(sums[0], covariates))
-    scores = np.hstack([_energies(one, frames).cumsum(axis=1) for one in sums])
+    # A few frames at a time: with thousands of concepts, all would take seconds.
+    parts = np.array_split(frames, 1 + frames.size // _FRAME_VALUES)
+    each = (
+        np.hstack([_energies(one, some).cumsum(axis=1) for one in sums])
+        for some in parts
+    )
+    scores = np.vstack([*progress(each, len(parts))])
     largest = _ratio(scores - scores.mean(axis=0), scores.std(axis=0)).max(axis=1)
     return float(np.mean(largest >= largest[0]))
 

@@ -7,6 +7,8 @@ J_t = B_t' B_t: e adds only to the diagonal. A direction w of the features has t
 *energy* w' J_t w. Participants' products add up, so their patterns need not agree.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 
@@ -15,8 +17,11 @@ class Covariates:
 
     def __init__(self, basis: np.ndarray) -> None:
         self.basis, self.n_free = basis, len(basis) - basis.shape[1]
-        squared = self.residuals(np.eye(len(basis))) ** 2
-        self._inverse = np.linalg.pinv(squared, rcond=1e-10, hermitian=True)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        squared = self.residuals(np.eye(len(self.basis))) ** 2
+        return np.linalg.pinv(squared, rcond=1e-10, hermitian=True)
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """Return R @ values, the residuals of (..., n_concepts, n_columns) values."""

@@ -146,7 +146,8 @@ def analyse(
         versions=versions(),
     )
     how = score.name, settings.correction
-    prepare(problem, n_jobs)
+    with part(0):  # a study has done it already
+        prepare(problem, n_jobs)
     solving, testing = shares(
         [problem.seconds, information_seconds(tested, width, settings)]
     )
