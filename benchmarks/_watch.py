@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import groupby
 from typing import NamedTuple
 from unittest import mock
 
@@ -18,7 +19,7 @@ class Watched(NamedTuple):
     seconds: float
     silent: float  # the longest time without output
     deaf: float  # the longest time that any thread could not have been stopped
-    forecast: float  # the first bar's earliest forecast of its time, over the truth
+    forecast: float  # the longest bar's first forecast of its time, over the truth
 
 
 class _Stopwatch(io.StringIO):
@@ -35,15 +36,14 @@ class _Stopwatch(io.StringIO):
 
 
 def _forecast(lines):
-    """Compare the first remaining time that is shown with how long its bar then ran."""
-    for now, text in lines:
-        name, (*_, left, word) = text.partition(":")[0], ["", *text.split()]
-        if word == "left" and left != "?":
-            end = max(at for at, later in lines if later.startswith(f"{name}:"))
-            if end - now > 3:
-                units = map(int, reversed(left.split(":")))
-                return sum(n * 60**k for k, n in enumerate(units)) / (end - now)
-    return np.nan
+    """Compare the longest bar's first remaining time with how long it then ran."""
+    ran, ratio = 3, np.nan
+    for _, bar in groupby(lines, lambda line: line[1].partition(":")[0]):
+        shown = [(at, text.split()[-2]) for at, text in bar if text.endswith("left")]
+        if shown and shown[-1][0] - shown[0][0] > ran:
+            ran, units = shown[-1][0] - shown[0][0], shown[0][1].split(":")[::-1]
+            ratio = sum(int(n) * 60**k for k, n in enumerate(units)) / ran
+    return ratio
 
 
 def watch(function):

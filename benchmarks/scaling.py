@@ -58,6 +58,10 @@ def jobs(size, folder):
     src = mne.setup_volume_source_space(pos=dict(rr=grid, nn=np.ones_like(grid)))
     stcs = [mne.VolSourceEstimate(x, [np.arange(len(grid))], 0, 0.02) for x in X]
 
+    cells = pd.MultiIndex.from_product([range(N_PARTICIPANTS), range(5), names])
+    plateaus = cells.to_frame(False, ["participant", "model", "concept"])
+    plateaus["plateau"] = rng.random(len(cells))
+
     decode = partial(mc.decode, epochs, features, rng=0, **item)
     result = cache(decode)
     group = cache(lambda: mc.combine_results([result()] * N_PARTICIPANTS))
@@ -98,6 +102,7 @@ def jobs(size, folder):
         "group: population_test": (group, lambda g: g.population_test()),
         "group: latencies": (group, lambda g: (g.latencies(), g.prevalence())),
         "group: make_report": (group, mc.make_report),
+        "fit_plateau_model": lambda: mc.fit_plateau_model(plateaus),
         "compute_patterns": lambda: mc.compute_patterns(epochs, features, **item),
         "find_arrivals": lambda: mc.find_arrivals(epochs, features, **item),
         "decode_trials": lambda: mc.decode_trials(epochs, order % 2, rng=0),

@@ -90,6 +90,8 @@ def demo(_):
 
 
 def whole():
+    from _watch import watch  # another commit may lack what it watches
+
     mne.set_log_level("WARNING")
     study = mc.simulate_study(N_PARTICIPANTS, rng=0)
     people = {name: partial(study.epochs, name) for name in study.participants}
@@ -97,7 +99,7 @@ def whole():
         [study.inverse_operator()] * N_PARTICIPANTS,
         cluster_options=dict(exclude=study.medial_wall),
     )
-    return timed(partial(mc.run_study, people, widen(study), rsa=sources, **OPTIONS))[0]
+    return watch(partial(mc.run_study, people, widen(study), rsa=sources, **OPTIONS))
 
 
 JOBS = {job.__name__: job for job in (decoding, rsa, demo)}
@@ -140,5 +142,12 @@ if __name__ == "__main__":
     elif sampled:
         compare(sampled, args.against)
     if "whole" in args.job:
-        seconds, peak = isolated(whole)
-        row("19 participants, with simulation, RSA, arrivals", seconds, peak_gb=peak)
+        run, peak = isolated(whole)
+        note = "silent {:.1f} s, deaf {:.1f} s, forecast {:.1f}".format(*run[1:])
+        row(
+            "19 participants, with simulation, RSA, arrivals",
+            run.seconds,
+            None,
+            peak,
+            note,
+        )

@@ -76,9 +76,9 @@ def progress(items: Iterable[Value], costs: Sequence[float] | int) -> Iterator[V
 
 
 @contextmanager
-def shared_report() -> Iterator[Report]:
+def shared_report(outer: Report | None = None) -> Iterator[Report]:
     """Yield what other threads report to; after the block, it stops them."""
-    outer, lock, is_open = _report.get(), threading.Lock(), True
+    outer, lock, is_open = outer or _report.get(), threading.Lock(), True
 
     def report(done: float) -> None:
         if not is_open:
@@ -111,8 +111,16 @@ def bar(message: str) -> Iterator[None]:
 
     A thread draws it, so that it appears and moves even during one long step.
     """
-    if _has_bar.get() or not logger.isEnabledFor(logging.INFO):
+    # Leaving the block also stops the threads of any work that was left half done.
+    with _drawing(message) as drawn, shared_report(drawn) as report, part(1, report):
         yield
+
+
+@contextmanager
+def _drawing(message: str) -> Iterator[Report | None]:
+    """Yield what moves the bar, if one is to be drawn."""
+    if _has_bar.get() or not logger.isEnabledFor(logging.INFO):
+        yield None
         return
     interval = 0.2 if sys.stderr.isatty() else 1  # logs keep every update
     shown = tqdm(
@@ -148,8 +156,7 @@ def bar(message: str) -> Iterator[None]:
     drawer.start()
     token = _has_bar.set(True)
     try:
-        with part(1, report), shared_report() as stoppable, part(1, stoppable):
-            yield
+        yield report
     finally:
         _has_bar.reset(token)
         ended.set()

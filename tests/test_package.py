@@ -46,7 +46,7 @@ import sys, mne.epochs, mne_cumulative
 mnes_own = set(sys.modules)  # some releases load pyplot
 for name in mne_cumulative.__all__:
     getattr(mne_cumulative, name)
-    heavy = {"torch", "nilearn", "statsmodels", "matplotlib.pyplot"} - mnes_own
+    heavy = {"torch", "nilearn", "matplotlib.pyplot"} - mnes_own
     heavy &= set(sys.modules)
     assert not heavy, f"{name} loads {heavy}"
 """

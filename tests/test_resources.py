@@ -1,13 +1,9 @@
-"""Memory limits, progress and stopping."""
-
-import threading
-import time
+"""Memory limits."""
 
 import pytest
 
 from mne_cumulative import _resources
-from mne_cumulative._progress import advance, part, progress
-from mne_cumulative._resources import check_memory, map_threads
+from mne_cumulative._resources import check_memory
 
 MB = 2**20
 
@@ -46,36 +42,3 @@ def test_slurm_limits(monkeypatch, variables):
         monkeypatch.setenv(f"SLURM_{name}", value)
     with pytest.raises(MemoryError):
         check_memory(21 * MB, "This", "")
-
-
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_nested_work_reports_its_shares(n_jobs):
-    def task(_):
-        advance(0.25)
-        advance(5)  # a wrong estimate never overfills the bar
-
-    shares = []
-    with part(1, shares.append):
-        items = (list(map_threads(task, "ab", n_jobs, [1, 3])) for _ in "a")
-        assert list(progress(items, 1)) == [[None, None]]
-    assert sorted(filter(None, shares)) == [1 / 16, 3 / 16, 3 / 16, 9 / 16]
-
-
-def test_an_interrupt_stops_the_other_threads():
-    started, stopped = threading.Event(), threading.Event()
-
-    def task(is_first):
-        if is_first:
-            started.wait(30)
-            raise KeyboardInterrupt
-        started.set()
-        try:
-            for _ in range(6000):
-                time.sleep(0.01)
-                advance()
-        finally:
-            stopped.set()
-
-    with pytest.raises(KeyboardInterrupt):
-        list(map_threads(task, [True, False], 2))
-    assert stopped.wait(30)

@@ -10,12 +10,14 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from .._progress import advance, bar
 from ..inputs import label_key
 
 _CHUNK_BYTES = 2**20
@@ -26,6 +28,7 @@ _OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma
 _Entries = Iterator[tuple[bytes, bytes]]  # a first word, and what follows it
 
 
+@bar("Reading word vectors")
 def load_words(fname: Path, words: Iterable[str]) -> dict[str, np.ndarray]:
     """Return each spelling's first vector, until every word has an exact match."""
     if not fname.is_file():
@@ -33,9 +36,16 @@ def load_words(fname: Path, words: Iterable[str]) -> dict[str, np.ndarray]:
     unseen, found = set(words), dict[str, np.ndarray]()
     starts = {word.casefold().partition(" ")[0] for word in unseen}
     try:
-        with _OPENERS.get(fname.suffix.lower(), open)(fname, "rb") as file:
-            n_numbers, entries, parse = _open_entries(file)
-            for start, rest in entries:
+        unpack, size = (
+            _OPENERS.get(fname.suffix.lower(), nullcontext),
+            fname.stat().st_size,
+        )
+        with fname.open("rb") as raw, unpack(raw) as file:
+            (n_numbers, entries, parse), done = _open_entries(file), 0
+            for count, (start, rest) in enumerate(entries):
+                if not count % 10_000:
+                    advance((raw.tell() - done) / size)
+                    done = raw.tell()
                 if _key(start).casefold() in starts:
                     word, vector = parse(start, rest, n_numbers)
                     found.setdefault(word, vector)

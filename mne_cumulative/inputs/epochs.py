@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._docs import fill_doc
 from .._options import takes_options
+from .._progress import bar, progress
 from .averaging import average_trials, label_trials
 from .labels import label_key
 from .selection import Selection
@@ -90,9 +91,11 @@ def bin_epochs(
         epochs.drop_bad(verbose=False)
     trials = read_trials(epochs, epochs.events[:, 2], selection.picks)
     bins, reduce = selection.binning(trials)
+    with bar("Binning"):
+        data = np.array([*progress(map(reduce, trials.read()), len(epochs))])
     binned = _make_epochs(
         BinnedEpochs,
-        np.array([reduce(trial) for trial in trials.read()]),
+        data,
         binned_info(trials.info, bins.width),
         bins.times[0] - bins.width,
         event_id=epochs.event_id,

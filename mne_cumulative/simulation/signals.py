@@ -6,6 +6,7 @@ from functools import cache, partial
 import mne
 import numpy as np
 
+from .._progress import bar
 from . import head
 from .stages import (
     BURSTS,
@@ -47,6 +48,7 @@ class SensorModel:
 
 
 @cache
+@bar("Building the head model")
 def sensor_model() -> SensorModel:
     """Project the patches and the cortex's background activity to the sensors."""
     forward = mne.convert_forward_solution(

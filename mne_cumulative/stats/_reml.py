@@ -1,9 +1,9 @@
 """Cell means with a random intercept per concept, and Satterthwaite's df."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
 
 from .pvalues import ROUNDING
 
@@ -71,7 +71,7 @@ def fit_cells(values: np.ndarray, cells: np.ndarray, concepts: np.ndarray) -> Ce
             "are too few concepts, or all of them differ between models and "
             "participants by exactly the same amounts."
         )
-    ratio = _variance_ratio(residuals, cells, concepts) if repeated else 0.0
+    ratio = _variance_ratio(loads, squares, within, n_free) if repeated else 0.0
     theta = np.sqrt(ratio)
     variance = (within + (squares / (1 + ratio * loads)).sum()) / n_free
 
@@ -98,16 +98,22 @@ def fit_cells(values: np.ndarray, cells: np.ndarray, concepts: np.ndarray) -> Ce
 
 
 def _variance_ratio(
-    residuals: np.ndarray, cells: np.ndarray, concepts: np.ndarray
+    loads: np.ndarray, squares: np.ndarray, within: float, n_free: int
 ) -> float:
-    """Estimate the concept variance over the residual variance."""
-    from statsmodels.regression.mixed_linear_model import MixedLM
+    """Estimate the concept variance over the residual variance.
 
-    design = np.eye(cells.max() + 1)[cells]
-    model = MixedLM(residuals / residuals.std(), design, concepts)
-    with warnings.catch_warnings():
-        # It warns about a variance near zero, which is a valid answer.
-        warnings.filterwarnings("ignore", ".*(boundary|singular|positive definite)")
-        # Gradient methods can stop at a variance of zero and report convergence.
-        fit = model.fit(reml=True, method="powell", ftol=1e-14)
-    return float(fit.cov_re_unscaled[0, 0])
+    With sigma^2 at its best, and v = 1 + ratio * loads, REML minimises
+    n_free * log(within + sum(squares / v)) + sum(log(v)).
+    """
+
+    def slope(ratio: float) -> float:
+        v = 1 + ratio * loads
+        variance = (within + (squares / v).sum()) / n_free
+        return float(loads / v @ (1 - squares / (v * variance)))
+
+    if slope(0) >= 0:
+        return 0.0
+    upper = 1.0
+    while slope(upper) < 0:  # it ends, as sum(log(v)) grows without bound
+        upper *= 10
+    return float(brentq(slope, 0, upper))

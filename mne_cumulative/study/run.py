@@ -11,6 +11,7 @@ from .._docs import fill_doc
 from .._files import PathLike, read_hdf5, write_hdf5
 from .._folder import locked_folder
 from .._options import takes_options
+from .._progress import bar, part
 from ..arrivals import read_arrivals
 from ..decoding import Settings, TrialSettings, read_decoding
 from ..decoding.settings import Seed
@@ -146,10 +147,10 @@ def run_study(
             )
             parts = _plan(found, spaces, settings, generalize, rsa)
         fields: dict[str, Any] = dict(no_gain=no_gain, resampled=settings.resample)
-        index = fields | {k: v for part in parts for k, v in part.files().items()}
+        index = fields | {k: v for each in parts for k, v in each.files().items()}
         is_new = folder is not None and _is_new(folder, index, overwrite)
-        for part in parts:
-            fields |= part.run(Store(folder), n_jobs)
+        for each in parts:
+            fields |= each.run(Store(folder), n_jobs)
         if folder is not None and is_new:
             write_hdf5(folder / INDEX, "study", FORMAT_VERSION, index, overwrite=True)
     return GroupResult(**fields)
@@ -167,6 +168,8 @@ def _concept_settings(**options: Any) -> Settings:
     return Settings(test_set=held_out, **options)
 
 
+@bar("Checking")
+@part(0)
 def _plan(
     found: Gathered,
     spaces: Mapping[str, FeatureSpace],

@@ -203,7 +203,7 @@ def plot_source_maps(
             annotation_clip=False,
         )
     shrink = min(1.0, 2.5 / len(rows))
-    # The layout measures a bar once for each of its axes, and two corners span them all.
+    # The layout measures the bar once for each of its axes; two corners span them all.
     beside = grid if axes is not None or grid.size == 1 else grid.flat[[0, -1]]
     fig.colorbar(
         colors, ax=beside, label=plain(label), shrink=shrink, pad=0.015, panchor=False

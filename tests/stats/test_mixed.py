@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from statsmodels.regression.mixed_linear_model import MixedLM
 
 from mne_cumulative.stats import fit_plateau_model
 
@@ -75,6 +76,20 @@ def test_matches_r(name, unit):
 
     onsets = from_r("onsets", name).set_index("model")
     check(fit.test_onsets(dict(onsets["onset"] * unit)), onsets, ["t", "p"])
+
+
+@pytest.mark.filterwarnings(
+    "ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning"
+)
+@pytest.mark.parametrize("seed, concept_sd", enumerate([0, 0.01, 0.05, 3]))
+def test_variances_match_statsmodels(seed, concept_sd):
+    table = simulate(3, 2, 15, concept_sd, seed).sample(frac=0.8, random_state=seed)
+    cells = pd.get_dummies(2 * table["participant"] + table["model"], dtype=float)
+    theirs = MixedLM(10 * table["plateau"], cells, table["concept"])
+    theirs = theirs.fit(reml=True, method="powell", ftol=1e-14)
+    ours = fit_plateau_model(table)
+    assert_allclose(ours.residual_sd, theirs.scale**0.5 / 10, 1e-4)
+    assert_allclose(ours.concept_sd, theirs.cov_re.iloc[0, 0] ** 0.5 / 10, 1e-4, 1e-5)
 
 
 def test_the_papers_size():

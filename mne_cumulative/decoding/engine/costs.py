@@ -11,7 +11,7 @@ import numpy as np
 
 # For a multiply-add in a product, a value that passes through memory, a call from
 # Python, and an entry of a matrix to decompose. Fitted by benchmarks/costs.py.
-SECONDS = (5.8e-11, 1.5e-9, 1.1e-5, 9.6e-8)
+SECONDS = (5.3e-11, 1.5e-9, 1.1e-5, 8.5e-8)
 CACHED_VALUES = 2**17  # float64 values that stay in a core's own cache
 ROWS_AT_ONCE = 256  # enough for a product to run at its full rate
 _BASIS_SIZE = 5  # of a window's forms; benchmarks/kernels.py counts it

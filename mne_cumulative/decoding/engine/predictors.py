@@ -69,7 +69,7 @@ class FoldWindows:
         if len(test):
             weak = too_weak(test * self._scale, n_train)
             rows[:, weak] = self._scale[weak] = 0
-        # From here on only differences between bins matter; an offset would cost digits.
+        # Now only differences between bins matter, and an offset would cost digits.
         self._mean = self._mean - self._mean[0]
         self.fixed = np.full((n_train, 1), n_train**-0.5)
         if confounds is not None:

@@ -378,6 +378,36 @@ def test_other_regressors(base):
     check(result, X, features, rows=[1], estimator=MultiOutputRegressor(base))
 
 
+@pytest.mark.parametrize("n_channels", [3, 20])
+@pytest.mark.parametrize(
+    "options",
+    [
+        dict(keep_predictions=True),
+        dict(test_set=names(4), scoring="rank"),
+        dict(cv=ShuffleSplit(4, test_size=3, random_state=0), scoring="2-vs-2"),
+        dict(estimator=ZeroShotRegressor(alpha_per_target=True)),
+        dict(
+            denoise=True, window_width=0.04, confounds=simulate(14, 1, 1, 2, seed=1)[1]
+        ),
+    ],
+)
+def test_the_diagonal_of_the_matrix_is_the_sliding_curve(
+    monkeypatch, options, n_channels
+):
+    X, features = simulate(14, n_channels, 5)
+    X += 1e8  # an offset must not pass for a difference between the kinds
+    alone = run(X, features, windows=KINDS[:2], **options)
+    monkeypatch.setattr(task, "BLOCK_BYTES", 3e4)
+    monkeypatch.setattr(schedule, "_OUTPUT_BYTES", 2e4)
+    shared = run(X, features, **options)
+    for name in ("scores", "null", "alphas", "predictions"):
+        if (expected := getattr(alone["sliding"], name)) is not None:
+            assert_allclose(getattr(shared["sliding"], name), expected, 1e-9, 1e-12)
+    contrast = shared.contrasts["sliding"].null
+    assert_allclose(contrast, alone.contrasts["sliding"].null, 1e-6)
+    assert not contrast[:, 0].any()
+
+
 @pytest.mark.parametrize("cv", [3, None])
 def test_cutting_the_work_up_changes_nothing(monkeypatch, cv):
     X, features = simulate(12, 4, 7)
