@@ -81,7 +81,7 @@ def test_matches_r(name, unit):
 @pytest.mark.filterwarnings(
     "ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning"
 )
-@pytest.mark.parametrize("seed, concept_sd", enumerate([0, 0.01, 0.05, 3]))
+@pytest.mark.parametrize("seed, concept_sd", [(0, 0), (1, 0.01), (2, 0.05), (3, 3)])
 def test_variances_match_statsmodels(seed, concept_sd):
     table = simulate(3, 2, 15, concept_sd, seed).sample(frac=0.8, random_state=seed)
     cells = pd.get_dummies(2 * table["participant"] + table["model"], dtype=float)

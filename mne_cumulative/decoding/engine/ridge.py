@@ -151,7 +151,10 @@ class Ridge:
     def errors(
         self, targets: np.ndarray, loadings: np.ndarray, together: int
     ) -> np.ndarray:
-        """Sum the squared leave-one-out residuals of each ``together`` columns."""
+        """Sum the squared leave-one-out residuals of each ``together`` columns.
+
+        An alpha that is sure to lose may get an infinite error.
+        """
         outside = None
         if not self.complete:
             if self.fixed.shape[1] > 1:
@@ -171,26 +174,44 @@ class Ridge:
         ]
         return np.stack(sums, axis=2)
 
+    def _may_win(self, loadings: np.ndarray, outside: np.ndarray | None) -> np.ndarray:
+        """Mark the (W, A) alphas that might be the best for some column.
+
+        An error lies between |R y|² times the least and the most of 1 / R[i, i]², and
+        |R y|² = |y - U b|² + |s b|² takes no product with U. Under permutation, this
+        often rules out the small alphas.
+        """
+        squares = self.unfitted**2 @ loadings**2
+        if outside is not None:
+            squares += np.einsum("wiq,wiq->wq", outside, outside)[:, None]
+        least, most = (
+            f(self.inflation, 2, keepdims=True) ** 2 for f in (np.min, np.max)
+        )
+        limit = (most * squares).min(axis=1, keepdims=True)
+        return (least * squares <= limit).any(axis=2)
+
     def _errors_by_residuals(
         self, loadings: np.ndarray, outside: np.ndarray | None
     ) -> np.ndarray:
         """Return the (W, A, columns) errors, straight from their definition."""
-        n_windows, n, r = self.basis.shape
-        errors = np.empty((n_windows, len(self.alphas), loadings.shape[2]))
+        (n_windows, n, r), may_win = self.basis.shape, self._may_win(loadings, outside)
+        errors = np.full((n_windows, len(self.alphas), loadings.shape[2]), np.inf)
         step = max(1, CACHED_VALUES // ((n + r) * loadings.shape[2]))
         for window, basis in enumerate(self.basis):
-            by_column = loadings[window].T.copy()
+            by_column, alphas = (
+                loadings[window].T.copy(),
+                np.flatnonzero(may_win[window]),
+            )
             rest = None if outside is None else outside[window].T.copy()
-            for start in range(0, len(self.alphas), step):
-                some = window, slice(start, start + step)
+            for start in range(0, len(alphas), step):
+                some = window, alphas[start : start + step]
                 kept = self.unfitted[some][:, None] * by_column
                 residuals = (kept.reshape(-1, r) @ basis.T).reshape(len(kept), -1, n)
                 if rest is not None:
                     residuals += rest
                 residuals *= residuals
-                errors[some] = (residuals @ self.inflation[some][..., None] ** 2)[
-                    ..., 0
-                ]
+                weights = self.inflation[some][..., None] ** 2
+                errors[some] = (residuals @ weights)[..., 0]
         return errors
 
     @cached_property

@@ -126,7 +126,9 @@ def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
             centred.T @ centred + alpha * np.eye(A.shape[1]), centred.T @ B
         )
         expected[a] += ((X[i] - A.mean(0)) @ coef + B.mean(0) - Y[i]) ** 2
-    assert_allclose(ridge.errors(Y, loadings, 1)[0], expected, 1e-7)
+    errors = ridge.errors(Y, loadings, 1)[0]
+    assert_allclose(np.where(errors < np.inf, errors, expected), expected, 1e-7)
+    assert_allclose(errors.min(axis=0), expected.min(axis=0), 1e-7)
     monkeypatch.setattr(f"{Ridge.__module__}.fractions_pay_off", lambda *size: True)
     assert_allclose(ridge.errors(Y, loadings, 3)[0, :, 0], expected.sum(1), 1e-7)
     solver = make_form_solver(
@@ -135,6 +137,18 @@ def test_leave_one_out_errors_equal_brute_force(monkeypatch, case):
     assert isinstance(solver, SpanSolver) == (case == "narrow")
     errors = solver.search.batches[0].forms[0] @ solver.pack((Y @ Y.T)[None])[0]
     assert_allclose(errors, expected.sum(1), 1e-7)
+
+
+@pytest.mark.parametrize("n_channels", [200, 450])
+@pytest.mark.parametrize("signal", [0, 30])
+def test_alphas_that_cannot_win_are_skipped(n_channels, signal):
+    X, features = simulate(300, n_channels, 1, 4, signal)
+    X, Y = (a - a.mean(axis=0) for a in (X[..., 0], features.vectors))
+    ridge = Ridge.from_products((X @ X.T)[None], np.array(ALPHAS), constant(300))
+    errors = ridge.errors(Y, ridge.basis.mT @ Y, 1)[0]
+    model = RidgeCV(ALPHAS, alpha_per_target=True).fit(X, Y)
+    assert np.isinf(errors).any()
+    assert_allclose(errors.min(axis=0), -300 * model.best_score_, 1e-4)
 
 
 @pytest.mark.parametrize("doubt", [search.DOUBT, 0.45])
