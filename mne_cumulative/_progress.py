@@ -119,7 +119,7 @@ def bar(message: str) -> Iterator[None]:
 @contextmanager
 def _drawing(message: str) -> Iterator[Report | None]:
     """Yield what moves the bar, if one is to be drawn."""
-    if _has_bar.get() or not logger.isEnabledFor(logging.INFO):
+    if _has_bar.get() or sys.stderr is None or not logger.isEnabledFor(logging.INFO):
         yield None
         return
     interval = 0.2 if sys.stderr.isatty() else 1  # logs keep every update

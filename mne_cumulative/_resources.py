@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -73,7 +74,7 @@ def map_threads(
         queue: deque[Future[Value]] = deque()
         try:
             for task, share in zip(tasks, weights, strict=True):
-                queue.append(pool.submit(run, task, share))
+                queue.append(pool.submit(copy_context().run, run, task, share))
                 if len(queue) >= 2 * n_threads:
                     yield queue.popleft().result()
             while queue:

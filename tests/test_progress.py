@@ -15,6 +15,7 @@ import mne_cumulative as mc
 from mne_cumulative import _progress
 from mne_cumulative._progress import advance, bar, forecast, part, progress
 from mne_cumulative._resources import map_threads
+from mne_cumulative.decoding import analysis
 from mne_cumulative.study import store
 
 
@@ -116,6 +117,37 @@ def test_a_study_weighs_its_jobs_and_each_reports_evenly(monkeypatch):
     ((with_matrix, first, second),) = costs
     assert with_matrix > first == second
     assert max(shares) < 0.05 and sum(shares) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_an_estimators_own_bar_is_not_shown_or_counted(screen, monkeypatch, n_jobs):
+    class Own(mc.ZeroShotRegressor):
+        def fit(self, X, y):
+            return super().fit(X, y)
+
+    monkeypatch.setattr(_progress, "_DELAY", 0)
+    X, features = simulate(9, 3, 2)
+    options = dict(concepts="item", estimator=Own(), cv=3, n_permutations=9)
+    decode = partial(mc.decode, make_epochs(X), features, n_jobs=n_jobs, **options)
+    with redirect_stderr(screen):
+        decode(verbose="INFO")
+    assert "Decoding" in screen.getvalue() and "Fitting:" not in screen.getvalue()
+    shares, solve = [], analysis.solve
+
+    def watched(*problem):
+        with part(1, shares.append):
+            return solve(*problem)
+
+    monkeypatch.setattr(analysis, "solve", watched)
+    decode()
+    assert max(shares) == pytest.approx(1 / 30)  # a pairing of a fold
+
+
+def test_no_bar_without_a_console(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    with mne.use_log_level("INFO"), part(1, (shares := []).append), bar("Work"):
+        advance(0.5)
+    assert sum(shares) == 1
 
 
 def test_a_long_fit_shows_a_bar(screen, monkeypatch):

@@ -204,8 +204,8 @@ def check_decoding(
 def prepare_decoding(
     data: ConceptData, spaces: Mapping[Name, FeatureSpace], settings: Settings
 ) -> None:
-    """Do the part of `decode_concepts` that serves all data on the same concepts."""
-    plan, _ = _plan(data, spaces, settings)
+    """Fit the folds' target spaces, which serve all data on the same concepts."""
+    plan, _ = _plan(data, spaces, replace(settings, n_permutations=0))
     prepare(_pose(data, plan, settings.estimator, settings), None)
 
 

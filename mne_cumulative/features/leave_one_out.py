@@ -46,27 +46,39 @@ def leave_one_out_grams(
     n_rows, in_training = len(rows), masks.repeat(counts, axis=1)
     step = max(256, _BLOCK_VALUES // n_rows)
     blocks = [slice(at, at + step) for at in range(0, vectors.shape[1], step)]
-    weights = np.empty((len(masks), vectors.shape[1]))  # each fold's W
+    shares = _mean_weights(masks * counts)  # of each concept in each fold's exemplars
+    means = np.empty((len(counts), vectors.shape[1]))
+    # Each fold's variance within the concepts at first, and then its W.
+    weights = np.empty((len(masks), vectors.shape[1]))
 
     def summed(function: Callable[[slice], np.ndarray], share: float) -> np.ndarray:
         with part(share):
             return sum(map_threads(function, blocks, n_jobs), np.zeros(1))
 
-    def read(block: slice) -> tuple[np.ndarray, np.ndarray]:
+    def summarise(block: slice) -> np.ndarray:
+        """Fill in the means and variances, and return a part of the A of all rows."""
         exemplars = vectors[rows, block].astype(np.float64)
-        return exemplars, centre(exemplars, n_rows)[1]
-
-    def overall(block: slice) -> np.ndarray:
-        exemplars, scale = read(block)
-        exemplars *= scale
+        means[:, block] = own = average_runs(exemplars, counts)
+        squares = (exemplars - own.repeat(counts, axis=0)) ** 2
+        weights[:, block] = shares @ average_runs(squares, counts)
+        exemplars *= centre(exemplars, n_rows)[1]
         return exemplars @ exemplars.T
 
-    def of_means(block: slice) -> np.ndarray:
-        exemplars = vectors[rows, block].astype(np.float64)
-        return _grams_of_means(exemplars, counts, masks, weights[:, block])
+    def gram_of_means(fold: int) -> np.ndarray:
+        """Fill in a fold's W, and return the products of its z-scored means."""
+        gram = np.zeros((len(means), len(means)))
+        for block in blocks:
+            centred = means[:, block] - (mean := shares[fold] @ means[:, block])
+            between = np.einsum("c,cj,cj->j", shares[fold], centred, centred)
+            sd = np.sqrt(weights[fold, block] + between)
+            centred *= (scale := reciprocal(sd, mean, masks[fold] @ counts))
+            weights[fold, block] = scale**2
+            gram += centred @ centred.T
+        return gram
 
     def multiply(by: np.ndarray, block: slice) -> np.ndarray:
-        exemplars, _ = read(block)
+        exemplars = vectors[rows, block].astype(np.float64)
+        exemplars -= exemplars.mean(axis=0)
         return (by @ exemplars * weights[:, block]) @ exemplars.T
 
     def project(values: np.ndarray) -> np.ndarray:
@@ -76,11 +88,12 @@ def leave_one_out_grams(
     def apply(values: np.ndarray) -> np.ndarray:
         return project(summed(partial(multiply, values), 0.06))
 
-    power, axes = np.linalg.eigh(summed(overall, 0.1))
+    power, axes = np.linalg.eigh(summed(summarise, 0.2))
     if power[1] * _WORST_CONDITION <= power[-1]:  # the first is the constant's, 0
         return None
     inverse = (axes[:, 1:] / power[1:]) @ axes[:, 1:].T
-    grams = summed(of_means, 0.5)
+    with part(0.35):
+        grams = np.array([*map_threads(gram_of_means, range(len(masks)), n_jobs)])
     left_out = ~in_training
     b = apply(_mean_weights(left_out) - _mean_weights(in_training))
     lengths = np.linalg.norm(b, axis=1)
@@ -101,26 +114,6 @@ def leave_one_out_grams(
 
 def _mean_weights(counts: np.ndarray) -> np.ndarray:
     return counts / counts.sum(axis=1, keepdims=True)
-
-
-def _grams_of_means(
-    exemplars: np.ndarray, counts: np.ndarray, masks: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Return the products of the concepts' z-scored means; write each fold's W."""
-    means = average_runs(exemplars, counts)
-    within = average_runs((exemplars - means.repeat(counts, axis=0)) ** 2, counts)
-    shares = _mean_weights(masks * counts)
-    grams = np.empty((len(masks), len(means), len(means)))
-    for fold, (mean, variance) in enumerate(
-        zip(shares @ means, shares @ within, strict=True)
-    ):
-        centred = means - mean
-        # The variance within the concepts, and that between them.
-        sd = np.sqrt(variance + np.einsum("c,cj,cj->j", shares[fold], centred, centred))
-        scale = reciprocal(sd, mean, masks[fold] @ counts)
-        centred *= scale
-        weights[fold], grams[fold] = scale**2, centred @ centred.T
-    return grams
 
 
 def _solve_roughly(

@@ -67,7 +67,7 @@ class ConceptTargets:
             and len(masks) >= _FEWEST_TO_SHARE
             and ((~masks).sum(axis=1) == 1).all()
             and 2 * len(self.counts) <= n_rows <= n_columns / 10
-            and 8 * len(masks) * n_columns <= 2 * _CACHE_BYTES
+            and 8 * len(self.counts) * n_columns <= _CACHE_BYTES
         )
 
     def fit(self, train: np.ndarray, axes: bool = True) -> np.ndarray:

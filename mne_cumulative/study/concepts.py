@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from statistics import mode
 from typing import Any
 
 import mne
 from mne.utils import logger
 
-from .._progress import bar, part
 from ..arrivals import read_arrivals, time_arrivals
 from ..decoding import (
     DecodingResult,
@@ -123,13 +123,11 @@ class Decoding:
         }
 
     def _fit_spaces(self, names: list[str | None]) -> None:
-        """Fit each fold's targets once, for all jobs and workers."""
-        inputs = map(self.inputs.__getitem__, names)
-        distinct = {tuple(each[0].concepts.tolist()): each for each in inputs}
-        with bar("Fitting feature spaces"):
-            for data, settings in distinct.values():
-                with part(1 / len(distinct)):
-                    prepare_decoding(data, self.spaces, settings)
+        """Fit the targets of the concepts that most jobs have, once for all workers."""
+        concepts = [tuple(self.inputs[name][0].concepts.tolist()) for name in names]
+        if names:
+            data, settings = self.inputs[names[concepts.index(mode(concepts))]]
+            prepare_decoding(data, self.spaces, settings)
 
 
 class ConfoundsLeftIn:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import joblib
+import mne
 from mne.utils import logger
 
 from .._files import PathLike, make_folder, safe_name
@@ -79,7 +80,8 @@ class Store:
         # Jobs start in order, and so end in about that order.
         costs = [jobs[key].seconds for key in calls]
         finished = _as_finished(list(calls.values()), n_jobs)
-        with bar(message):
+        # Jobs set the log level, and in threads they may undo that in the wrong order.
+        with bar(message), mne.use_log_level(logger.level):
             for key, computed in progress(finished, costs):
                 results[key].update(computed)
                 self._save(computed, jobs[key].files)

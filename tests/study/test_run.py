@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import joblib
+import mne
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,7 +23,8 @@ from mne_cumulative import (
     read_study,
     run_study,
 )
-from mne_cumulative.study import concepts
+from mne_cumulative.features.targets import ConceptTargets
+from mne_cumulative.study import concepts, store
 from mne_cumulative.study.loading import name_participants
 
 OPTIONS = dict(
@@ -203,6 +205,16 @@ def test_a_damaged_result_is_computed_again(tmp_path):
     assert_same(read_study(tmp_path), first)
 
 
+def test_jobs_leave_the_log_level_alone():
+    def job(inputs):  # as when threads end in another order than they began
+        mne.set_log_level("ERROR")
+        return inputs
+
+    level = mne.utils.logger.level
+    store.Store(None).run({"a": store.Job(job, {"x": 1}, {"x": ""})}, None, "Work")
+    assert mne.utils.logger.level == level
+
+
 def test_one_warning_for_the_whole_study():
     estimator = ZeroShotRegressor(alphas=[1e3, 1e4])
     with pytest.warns(RuntimeWarning, match="est of alphas") as caught:
@@ -237,3 +249,24 @@ def test_one_participant_is_decoded_once(monkeypatch):
     own, mean = group.participants["p0"]["late"], group.grand_average["late"]
     assert len(calls) == 1 and [*own, "generalizing"] == list(mean)
     assert_array_equal(own["cumulative"].null, mean["cumulative"].null)
+
+
+@pytest.mark.parametrize("cv", [None, ShuffleSplit(3, test_size=5)])
+def test_target_spaces_are_fitted_once_and_few_are_sent(monkeypatch, cv):
+    participants, spaces = make_group(6)
+    lacking = {k: e[np.arange(20) != int(k[1])] for k, e in participants.items()}
+    fits, sent, fit = [], [], ConceptTargets._fit
+
+    def counted(self, train, axes):
+        fits.append((self.rows.tobytes(), train.tobytes(), axes))
+        return fit(self, train, axes)
+
+    def as_finished(calls, n_jobs):
+        sent.append(len(fits))
+        return (call() for call in calls)
+
+    monkeypatch.setattr(ConceptTargets, "_fit", counted)
+    monkeypatch.setattr(store, "_as_finished", as_finished)
+    options = dict(concepts="item", n_permutations=20, arrivals=False, cv=cv)
+    run_study(lacking, spaces["early"], **options)
+    assert len(fits) == len(set(fits)) and sent == [3 if cv else 14]

@@ -73,6 +73,11 @@ def predicting(inner: int, t: int, n_columns: int) -> Work:
     return t * inner * n_columns, 2 * t * n_columns, 0, 0
 
 
+def refitting(n: int, n_predictors: int, q: int) -> Work:
+    """Guess the work of fitting another estimator, with scikit-learn's checks."""
+    return n * n_predictors * (min(n, n_predictors) + q), n * n_predictors, 200, 0
+
+
 def testing(n: int, n_predictors: int, n_weights: int, n_sums: int) -> Work:
     """Count the work of the information test on some (n, n) weights of a window."""
     size = n_weights * n * n
@@ -119,7 +124,8 @@ def window_cost(
     # A few arrays of each size are alive at once, with 8 bytes a value.
     n_bytes = 24 * ((n + t) * (r + max(n_targets)) + t * n_candidates)
     if not n_alphas:
-        return Cost(n_fits * len(n_targets) * seconds(set_up), 0, n_bytes, False)
+        each = (seconds(set_up, refitting(n, n_predictors, q)) for q in n_targets)
+        return Cost(n_fits * sum(each), 0, n_bytes, False)
     direct, forms = [set_up], [set_up, building_forms(n, r, n_alphas, t)]
     for q in n_targets:
         fractions = not per_target and fractions_pay_off(n, r, n_alphas, q)

@@ -63,9 +63,8 @@ class FormSolver:
                 shapes.append((len(some), n_rhos, n_alphas, max(some)))
         # One large array takes far fewer page faults than many small ones.
         ends, remaining = np.cumsum(np.prod(shapes, axis=1)), iter(windows)
-        for shape, flat in zip(
-            shapes, np.split(np.empty(ends[-1]), ends), strict=False
-        ):
+        memory = np.split(np.empty(ends[-1]), ends[:-1])
+        for shape, flat in zip(shapes, memory, strict=True):
             advance()
             forms = flat.reshape(shape)
             for by_rho, (ridges, window) in zip(forms, remaining, strict=False):

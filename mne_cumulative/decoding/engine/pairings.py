@@ -114,32 +114,37 @@ class Pairer:
         Each run fits in memory. ``fixed`` are the fold's own regressors.
         """
         _, space = training_sets(orders, split[0])
-        by_set, q = (
-            np.argsort(space, kind="stable"),
-            self.targets.n_dimensions(self.axes),
-        )
+        by_set = np.argsort(space, kind="stable")
+        q = self.targets.n_dimensions(self.axes)
         n_bytes = 8 * q * len(split[1]) * np.arange(len(by_set))  # of the test targets
         if self._shared is None:
             n_bytes += self._space_bytes * space[by_set]
-        for run in np.split(
-            by_set, np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1
-        ):
-            yield run, self.pair(orders[run], split, self.axes, fixed)
+        cuts = np.flatnonzero(np.diff(n_bytes // SPACE_BYTES)) + 1
+        for run in np.split(by_set, cuts):
+            yield run, self.pair(orders[run], split, self.axes, fixed, self._shared)
 
     def pair(
-        self, orders: np.ndarray, split: Split, axes: bool, fixed: np.ndarray
+        self,
+        orders: np.ndarray,
+        split: Split,
+        axes: bool,
+        fixed: np.ndarray,
+        shared: tuple[np.ndarray, Spaces] | None = None,
     ) -> Pairings:
-        """Return the pairings that (P, n_rows) ``orders`` make of a fold."""
+        """Return the pairings that (P, n_rows) ``orders`` make of a fold.
+
+        Their spaces are fitted, or else found by their keys among the ``shared``.
+        """
         train, test = (orders.take(rows, axis=1) for rows in split)
         if self.as_given:
             values = self.targets.fit(np.ones(self.n_rows, bool))
             spaces = Spaces(values - values[train].mean(axis=1, keepdims=True))
             return Pairings(spaces, np.arange(len(train)), train, test)
         masks, space = training_sets(orders, split[0])
-        if self._shared is None or axes != self.axes:
+        if shared is None:
             spaces = self._fit(masks, axes)
         else:
-            keys, spaces = self._shared
+            keys, spaces = shared
             space = np.searchsorted(keys, _keys(masks))[space]
         pairings = Pairings(spaces, space, train, test)
         if self.confounds is None:
@@ -178,16 +183,18 @@ def _stretch(pairings: Pairings, fixed: np.ndarray) -> np.ndarray:
 
 
 def training_sets(orders: np.ndarray, train: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return masks of the distinct sets that orders put in ``train``, and each's."""
+    """Return masks of the distinct sets that orders put in ``train``, and which."""
     masks = np.ones(orders.shape, dtype=bool)
     np.put_along_axis(masks, np.delete(orders, train, axis=1), False, axis=1)
-    return distinct_sets(masks)
-
-
-def distinct_sets(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows of ``masks``, in order of `_keys`, and each row's."""
     _, first, inverse = np.unique(_keys(masks), return_index=True, return_inverse=True)
     return masks[first], inverse
+
+
+def all_training_sets(orders: np.ndarray, splits: list[Split]) -> np.ndarray:
+    """Return the distinct masks of all folds, in order of their `_keys`."""
+    each = [_keys(training_sets(orders, train)[0]) for train, _ in splits]
+    bits = np.unique(np.concatenate(each))[:, None].view(np.uint8)
+    return np.unpackbits(bits, axis=1, count=orders.shape[1]).view(bool)
 
 
 def _keys(masks: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from ...inputs import WINDOW_KINDS
 from .costs import Cost, window_cost
 from .denoise import RHOS, Denoiser
-from .pairings import Pairer, Split, Targets, distinct_sets, training_sets
+from .pairings import Pairer, Split, Targets, all_training_sets
 from .predictors import count_predictors
 from .scores import AnyScoring, Scoring
 
@@ -75,8 +75,7 @@ class Problem:
         """Masks of the concepts that some fold and pairing fit a target space on."""
         if self.scoring.by_fold:
             return np.empty((0, len(self.train_data)), bool)
-        each = [training_sets(self.pairings, train)[0] for train, _ in self.splits]
-        return distinct_sets(np.vstack(each))[0]
+        return all_training_sets(self.pairings, self.splits)
 
     def pairers(self) -> list[Pairer]:
         """Return what pairs the rows with each feature space."""

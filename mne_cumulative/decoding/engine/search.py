@@ -118,10 +118,8 @@ class Search:
         lengths = np.sqrt(np.abs(power) + np.einsum("wa,wab->wb", trend, recipe) ** 2)
         rounding = np.finfo(np.float32).eps * np.sqrt(n_entries)
         missed += rounding * (np.abs(mixing) @ lengths[..., None])[..., 0]
-        rank, (_, summed) = (
-            (~dropped).sum(axis=(1, 2)),
-            _paths(sd.shape[1], self.n_alphas),
-        )
+        rank = (~dropped).sum(axis=(1, 2))
+        _, summed = _paths(trend.shape[1], self.n_alphas)
         strongest = np.s_[..., : -1 - rank.max() : -1]
         return _Estimate(
             trend @ summed.T,

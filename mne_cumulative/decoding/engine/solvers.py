@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
-from ..._progress import advance
+from ..._progress import advance, part
 from ...inputs import confound_basis
 from ...inputs.windows import WINDOW_KINDS, WindowKind
 from .confounds import residuals
@@ -96,7 +96,9 @@ class RefitSolver:
             advance()
             rows = self.fold.predictors(kind, window)
             rows = rows.mT.reshape(len(rows), -1)  # channel by channel, as in MNE
-            predictions.append(clone(estimator).fit(rows[:n], y).predict(rows[n:]))
+            with part(0):  # its own progress is not that of the fold
+                model = clone(estimator).fit(rows[:n], y)
+            predictions.append(model.predict(rows[n:]))
         return np.reshape(predictions, (1, len(predictions), -1, q)), None
 
     def score(self, pairings: Pairings, scoring: AnyScoring) -> Iterator[np.ndarray]:

@@ -77,6 +77,7 @@ class SpanSolver(FormSolver):
 
     def write_forms(self, ridge: Ridge, window: int, out: np.ndarray) -> None:
         """Write one window's (A, entries) forms."""
+        # Directions without variance come first, and fit nothing.
         used = np.s_[..., np.count_nonzero(ridge.values[window] == 0) :]
         fitted = ridge.values[window][used] * ridge.inverse[window][used]
         basis = np.hstack([ridge.basis[window][used], ridge.fixed])
@@ -91,18 +92,10 @@ class SpanSolver(FormSolver):
         n_partners = 1 if scoring.is_distance else m
         n_values = len(self.first_map) * self.maps.shape[1] * n_partners
         for some in pairings.split(ROWS_AT_ONCE):
-            rows = grams, some.space, some.train, some.test
-            packed, inner, with_truth = loops.pack_spans(rows, self.span)
+            paired = grams, some.space, some.train, some.test
+            packed, inner, with_truth = loops.pack_spans(paired, self.span)
             chosen, done = self.choose(packed).T.copy(), 0
             for few in some.split(CACHED_VALUES // n_values):
                 own = slice(done, done := done + len(few))
-                yield (
-                    few,
-                    *loops.span_products(
-                        self.span_maps,
-                        chosen[own],
-                        inner[own],
-                        with_truth[own],
-                        n_partners,
-                    ),
-                )
+                rows = chosen[own], inner[own], with_truth[own]
+                yield few, *loops.span_products(self.span_maps, *rows, n_partners)

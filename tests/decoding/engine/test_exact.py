@@ -422,6 +422,17 @@ def test_the_diagonal_of_the_matrix_is_the_sliding_curve(
     assert not contrast[:, 0].any()
 
 
+def test_a_component_that_a_fold_lacks_has_no_alpha():
+    X, _ = simulate(8, 4, 2)
+    concepts = names(8).repeat([1, 2, 3, 1, 1, 2, 1, 1])
+    vectors = np.random.default_rng(0).standard_normal((len(concepts), 30))
+    space = FeatureSpace(vectors, concepts, n_components="all")
+    model = ZeroShotRegressor(alpha_per_target=True)
+    alone, permuted = (run(X, space, estimator=model, n_permutations=k) for k in (0, 9))
+    assert np.isnan(alone["sliding"].alphas).any()
+    assert_array_equal(permuted["sliding"].alphas, alone["sliding"].alphas)
+
+
 @pytest.mark.parametrize("cv", [3, None])
 def test_cutting_the_work_up_changes_nothing(monkeypatch, cv):
     X, features = simulate(12, 4, 7)
