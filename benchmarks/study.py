@@ -44,8 +44,8 @@ def decoding(study):
     """Time the spaces' fit, which all share, a participant, and the grand average."""
     epochs, spaces = study.epochs(), widen(study)
     decode = partial(mc.decode, epochs, spaces, **OPTIONS)
-    first_window = partial(decode, tmax=0.02, n_permutations=0)
-    fit = timed(first_window)[0] - timed(first_window)[0]
+    start = partial(decode, tmax=0.04)  # the first call does what is done only once
+    fit = timed(start)[0] - timed(start)[0]
     with_matrix = partial(decode, windows=["sliding", "cumulative", "generalizing"])
     return {
         "fitting the spaces": fit,
@@ -60,22 +60,22 @@ def rsa(study):
     vertices, n_sources = [part["vertno"] for part in src], inverse["nsource"]
     space, labels = mc.FeatureSpace(rng.normal(size=(6, 4)), range(6)), np.arange(6)
     maps = []
-    for noise in rng.normal(size=(N_PARTICIPANTS, 6, n_sources, 10)):
+    for noise in rng.normal(size=(N_PARTICIPANTS, 6, n_sources, N_WINDOWS)):
         stcs = [mne.SourceEstimate(data, vertices, 0, 0.02) for data in noise]
         maps.append(mc.searchlight_rsa(stcs, space, src, concepts=labels))
     test = partial(mc.rsa_cluster_test, maps, exclude=study.medial_wall, rng=0)
-    test(times=[0.02], n_permutations=100)  # compiles
-    one = timed(partial(test, times=[0.02]))[0]
-    count = 2 if one > 1 else 10
+    one = min(timed(partial(test, times=[0.02]))[0] for _ in range(3))
+    count = 6 if one > 1 else N_WINDOWS
     each = (timed(partial(test, times=maps[0].times[:count]))[0] - one) / (count - 1)
     epochs = study.epochs()
 
-    def searchlight():
+    def searchlight(**options):
         stcs, concepts = mc.concept_source_estimates(
             mc.bin_epochs(epochs), inverse, concepts="concept"
         )
-        mc.searchlight_rsa(stcs, study.features, src, concepts=concepts)
+        mc.searchlight_rsa(stcs, study.features, src, concepts=concepts, **options)
 
+    searchlight(tmax=0.02)  # compiles
     return {
         "searchlights": N_PARTICIPANTS * timed(searchlight)[0],
         "cluster tests": len(study.features) * (one + (N_WINDOWS - 1) * each),

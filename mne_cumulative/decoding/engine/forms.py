@@ -84,15 +84,15 @@ class FormSolver:
         """Write one window's (A, entries) forms."""
         basis = ridge.basis[window]
         n, spanned = len(basis), np.hstack([basis, ridge.fixed])
-        outside = None if ridge.complete else np.eye(n) - spanned @ spanned.T
+        outside = (
+            np.zeros((n, n)) if ridge.complete else np.eye(n) - spanned @ spanned.T
+        )
         step = max(1, CACHED_VALUES // (n * n))
         for start in range(0, len(out), step):
             some = window, slice(start, start + step)
-            root = basis * np.sqrt(ridge.unfitted[some])[:, None]
+            root = loops.scale_columns(basis, np.sqrt(ridge.unfitted[some]))
             maps = root @ root.mT  # a symmetric product takes half the work
-            if outside is not None:
-                maps += outside
-            maps *= ridge.inflation[some][:, :, None]
+            loops.add_and_scale_rows(maps, outside, ridge.inflation[some])
             loops.pack_forms(maps.mT @ maps, out[some[1]])
 
     def fit_predict(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

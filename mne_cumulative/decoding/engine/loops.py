@@ -9,6 +9,27 @@ from .costs import ROWS_AT_ONCE
 
 
 @compiled
+def scale_columns(matrix: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return ``matrix * factors[:, None]``; NumPy is slow on such short rows."""
+    out = np.empty((len(factors), *matrix.shape))
+    for a, i in np.ndindex(out.shape[:2]):
+        for j in range(out.shape[2]):
+            out[a, i, j] = matrix[i, j] * factors[a, j]
+    return out
+
+
+@compiled
+def add_and_scale_rows(
+    stack: np.ndarray, matrix: np.ndarray, factors: np.ndarray
+) -> None:
+    """Do ``stack = (stack + matrix) * factors[..., None]`` in place."""
+    for a, i in np.ndindex(factors.shape):
+        factor = factors[a, i]
+        for j in range(stack.shape[2]):
+            stack[a, i, j] = (stack[a, i, j] + matrix[i, j]) * factor
+
+
+@compiled
 def pack_forms(forms: np.ndarray, out: np.ndarray) -> None:
     """Pack lower triangles; an entry off the diagonal also stands for its mirror."""
     for a in range(len(forms)):
