@@ -38,10 +38,11 @@ class _Stopwatch(io.StringIO):
 def _forecast(lines):
     """Compare the longest bar's first remaining time with how long it then ran."""
     ran, ratio = 3, np.nan
-    for _, bar in groupby(lines, lambda line: line[1].partition(":")[0]):
+    for _, group in groupby(lines, lambda line: line[1].partition(":")[0]):
+        bar = list(group)
         shown = [(at, text.split()[-2]) for at, text in bar if text.endswith("left")]
-        if shown and shown[-1][0] - shown[0][0] > ran:
-            ran, units = shown[-1][0] - shown[0][0], shown[0][1].split(":")[::-1]
+        if shown and bar[-1][0] - shown[0][0] > ran:
+            ran, units = bar[-1][0] - shown[0][0], shown[0][1].split(":")[::-1]
             ratio = sum(int(n) * 60**k for k, n in enumerate(units)) / ran
     return ratio
 

@@ -23,7 +23,8 @@ Value = TypeVar("Value")
 Report = Callable[[float], None]
 
 _DELAY = 0.7  # seconds; a quicker call shows no bar
-_FEWEST_DONE, _LONGEST_WAIT = 0.02, 5  # a forecast needs this share, or these seconds
+_SHORTEST_WAIT = 1.5  # seconds before a forecast; the first may go to loading code
+_FEWEST_DONE, _LONGEST_WAIT = 1e-3, 5  # it also needs this share, or these seconds
 
 _report: ContextVar[Report | None] = ContextVar("report", default=None)
 _has_bar = ContextVar("has_bar", default=False)
@@ -100,7 +101,8 @@ def forecast(history: Sequence[tuple[float, float]]) -> float | None:
     """
     now, done = history[-1]
     then, before = max(each for each in history if each[0] <= now / 2)
-    if done == before or (done < _FEWEST_DONE and now < _LONGEST_WAIT):
+    wait = _LONGEST_WAIT if done < _FEWEST_DONE else _SHORTEST_WAIT
+    if done == before or now < wait:
         return None
     return (1 - done) * (now - then) / (done - before)
 
@@ -132,25 +134,20 @@ def _drawing(message: str) -> Iterator[Report | None]:
         bar_format="{l_bar}{bar}| {elapsed} so far{postfix}",
     )
     start, ended, latest = time.monotonic(), threading.Event(), (0.0, 0.0)
-    history = [latest]
 
     def report(done: float) -> None:
         nonlocal latest
         if done:
             latest = time.monotonic() - start, min(1, latest[1] + done)
 
-    def draw() -> None:
-        history.append(latest)
-        if (left := forecast(history)) is not None:
-            shown.set_postfix_str(f"{tqdm.format_interval(left)} left", refresh=False)
-        shown.n = latest[1]
-        shown.update(0)
-
     def keep_drawing() -> None:
-        wait = _DELAY
+        history, wait = [(0.0, 0.0)], _DELAY
         while not ended.wait(wait):
-            draw()
-            wait = interval
+            history.append(latest)
+            if (left := forecast(history)) is not None:
+                shown.set_postfix_str(f"{tqdm.format_interval(left)} left", False)
+            shown.n, wait = latest[1], interval
+            shown.update(0)
 
     drawer = threading.Thread(target=keep_drawing, daemon=True)
     drawer.start()
@@ -161,5 +158,6 @@ def _drawing(message: str) -> Iterator[Report | None]:
         _has_bar.reset(token)
         ended.set()
         drawer.join()
-        draw()
+        shown.set_postfix_str("", refresh=False)
+        shown.n = latest[1]
         shown.close()

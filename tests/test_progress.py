@@ -36,9 +36,10 @@ def test_nested_work_reports_its_shares(n_jobs):
     "history, left",
     [
         ([(0, 0)], None),
-        ([(0, 0), (1, 0.001)], None),  # too little to go by
-        ([(0, 0), (1, 0.25)], 3),
-        ([(0, 0), (6, 0.001)], 5994),
+        ([(0, 0), (1, 0.25)], None),  # too early
+        ([(0, 0), (2, 0.0001)], None),  # too little to go by
+        ([(0, 0), (2, 0.25)], 6),
+        ([(0, 0), (6, 0.0001)], 59994),
         ([(0, 0), (10, 0.001), (15, 0.2), (30, 0.8)], 5),  # compiling is forgotten
         ([(0, 0), (15, 0.25), (15.1, 0.5)], 15.1),  # two workers end together
     ],
@@ -50,6 +51,7 @@ def test_forecast(history, left):
 @pytest.fixture
 def screen(monkeypatch):
     monkeypatch.setattr(_progress, "_DELAY", 0.01)
+    monkeypatch.setattr(_progress, "_SHORTEST_WAIT", 0)
     return io.StringIO()
 
 
