@@ -78,11 +78,10 @@ def information_seconds(plan: Plan, width: int, settings: SharedSettings) -> flo
     (n, n_bins, n_channels), steps = plan.design.train_data.shape, []
     n_windows, n_sums = n_bins - width + 1, len(plan.permutations) * len(plan.targets)
     for name in _tested_kinds(plan.design, settings) if n_sums else ():
+        kind = WINDOW_KINDS[name]
+        n_tests = n_windows if kind.generalizes else 1
         for window in range(n_windows):
-            size = count_predictors(
-                kind := WINDOW_KINDS[name], window, width, n_channels
-            )
-            n_tests = n_windows if kind.generalizes else 1
+            size = count_predictors(kind, window, width, n_channels)
             steps.append(costs.testing(n, size, len(PENALTIES) * n_tests, n_sums))
     return costs.seconds(*steps)
 

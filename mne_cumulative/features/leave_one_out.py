@@ -106,10 +106,11 @@ def leave_one_out_grams(
         rtol=_TOLERANCE,
         maxiter=_MOST_STEPS,
     )
-    own = np.arange(len(masks)), *[masks.argmin(axis=1)] * 2
-    v = project(v)
-    grams[own] = np.vecdot(2 * b - apply(v), v) * lengths**2
-    return None if failed else grams
+    if failed:
+        return None
+    v, own = project(v), masks.argmin(axis=1)
+    grams[np.arange(len(masks)), own, own] = np.vecdot(2 * b - apply(v), v) * lengths**2
+    return grams
 
 
 def _mean_weights(counts: np.ndarray) -> np.ndarray:

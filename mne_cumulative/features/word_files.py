@@ -35,13 +35,11 @@ def load_words(fname: Path, words: Iterable[str]) -> dict[str, np.ndarray]:
         raise FileNotFoundError(f"There is no word vector file {fname}.")
     unseen, found = set(words), dict[str, np.ndarray]()
     starts = {word.casefold().partition(" ")[0] for word in unseen}
+    unpack = _OPENERS.get(fname.suffix.lower(), nullcontext)
     try:
-        unpack, size = (
-            _OPENERS.get(fname.suffix.lower(), nullcontext),
-            fname.stat().st_size,
-        )
+        size, done = fname.stat().st_size, 0
         with fname.open("rb") as raw, unpack(raw) as file:
-            (n_numbers, entries, parse), done = _open_entries(file), 0
+            n_numbers, entries, parse = _open_entries(file)
             for count, (start, rest) in enumerate(entries):
                 if not count % 10_000:
                     advance((raw.tell() - done) / size)

@@ -184,9 +184,8 @@ class Ridge:
         squares = self.unfitted**2 @ loadings**2
         if outside is not None:
             squares += np.einsum("wiq,wiq->wq", outside, outside)[:, None]
-        least, most = (
-            f(self.inflation, 2, keepdims=True) ** 2 for f in (np.min, np.max)
-        )
+        least = self.inflation.min(axis=2, keepdims=True) ** 2
+        most = self.inflation.max(axis=2, keepdims=True) ** 2
         limit = (most * squares).min(axis=1, keepdims=True)
         return (least * squares <= limit).any(axis=2)
 
@@ -198,10 +197,8 @@ class Ridge:
         errors = np.full((n_windows, len(self.alphas), loadings.shape[2]), np.inf)
         step = max(1, CACHED_VALUES // ((n + r) * loadings.shape[2]))
         for window, basis in enumerate(self.basis):
-            by_column, alphas = (
-                loadings[window].T.copy(),
-                np.flatnonzero(may_win[window]),
-            )
+            by_column = loadings[window].T.copy()
+            alphas = np.flatnonzero(may_win[window])
             rest = None if outside is None else outside[window].T.copy()
             for start in range(0, len(alphas), step):
                 some = window, alphas[start : start + step]
